@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(Highwater VERSION 0.1.0 LANGUAGES CXX)
+
+option(HIGHWATER_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(HIGHWATER_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# One target for each folder. A folder includes only what it uses, directly or not.
+highwater_library(base base USES fmt::fmt)
+highwater_library(kafka proto/kafka USES base PRIVATE PkgConfig::codecs)
+highwater_protobuf(messages)
+highwater_library(proto proto USES kafka messages)
+highwater_library(storage storage USES kafka)
+highwater_library(metadata broker/metadata USES proto)
+highwater_library(raft broker/raft USES proto)
+highwater_library(replication broker/replication USES metadata storage)
+highwater_library(controller broker/controller USES metadata raft)
+highwater_library(api broker/api USES replication)
+highwater_library(node broker USES api controller)
+
+# The real world.
+highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-shared)
+highwater_library(server broker/server USES node os
+  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
+highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohmann_json)
+
+# The simulated one, which links nothing of the above.
+highwater_library(sim_world testbed/sim/world USES base)
+highwater_library(sim testbed/sim USES node sim_world)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(highwater ${cli_sources} ${PLACEHOLDER})
+target_link_libraries(highwater PRIVATE
+  highwater_server highwater_cluster CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
+
+if(HIGHWATER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

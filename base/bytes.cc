@@ -1,0 +1,54 @@
+#include "base/bytes.h"
+
+#include "base/check.h"
+
+namespace highwater {
+
+Bytes::Bytes(std::string owned) {
+  auto shared = std::make_shared<std::string>(std::move(owned));
+  view_ = *shared;
+  owner_ = std::move(shared);
+}
+
+Bytes Bytes::sub(size_t position, size_t length) const {
+  CHECK(position <= size());
+  return {owner_, view_.substr(position, length)};
+}
+
+void Chain::append(Bytes piece) {
+  if (piece.empty()) return;
+  size_ += piece.size();
+  pieces_.push_back(std::move(piece));
+}
+
+void Chain::append(const Chain& other) {
+  for (const Bytes& piece : other.pieces_) append(piece);
+}
+
+Bytes Chain::flatten() const {
+  if (pieces_.empty()) return {};
+  if (pieces_.size() == 1) return pieces_.front();
+  std::string joined;
+  joined.reserve(size_);
+  for (const Bytes& piece : pieces_) joined += piece.view();
+  return Bytes(std::move(joined));
+}
+
+Chain ChainReader::take(size_t length) {
+  CHECK(length <= remaining_);
+  remaining_ -= length;
+  Chain taken;
+  while (taken.size() < length) {
+    const Bytes& piece = chain_->pieces()[piece_];
+    Bytes part = piece.sub(position_, length - taken.size());
+    position_ += part.size();
+    if (position_ == piece.size()) {
+      ++piece_;
+      position_ = 0;
+    }
+    taken.append(std::move(part));
+  }
+  return taken;
+}
+
+}  // namespace highwater

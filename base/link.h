@@ -1,0 +1,37 @@
+#pragma once
+
+// One end of an ordered, two-way stream of messages: a client's connection or a peer's stream.
+//
+// Messages arrive whole, once and in order until the link closes; those still in flight then may
+// or may not arrive. A cut network or a paused process is silence, which only timers can notice.
+// Every call to a receiver is an event of its own, never made inside a call to the link.
+
+#include <cstddef>
+#include <string_view>
+
+namespace highwater {
+
+template <class In>
+class Receiver {
+ public:
+  virtual ~Receiver() = default;
+
+  virtual void on_message(In message) = 0;
+  virtual void on_drained() {}                          // `unsent_bytes` fell back to zero.
+  virtual void on_closed(std::string_view reason) = 0;  // The last call. Also: could not connect.
+};
+
+template <class In, class Out>
+class Link {
+ public:
+  // Closes the link, and may drop what is unsent. The receiver is never called again. A receiver
+  // may destroy its link inside any of its calls.
+  virtual ~Link() = default;
+
+  virtual void start(Receiver<In>& receiver) = 0;  // Once, in the event that created the link.
+  virtual void send(Out message) = 0;              // Queues it, even before the link is connected.
+  virtual size_t unsent_bytes() const = 0;
+  virtual void pause_reading(bool paused) = 0;  // While paused, no message is delivered.
+};
+
+}  // namespace highwater

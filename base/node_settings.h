@@ -1,0 +1,65 @@
+#pragma once
+
+// A node's settings, under Kafka's names and with its meanings where Kafka has them.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/ids.h"
+#include "base/topic_settings.h"
+
+namespace highwater {
+
+struct Listener {
+  std::string name;
+  Address bind;
+  Address advertised;
+};
+
+struct NodeSettings {
+  NodeId id;
+  bool is_broker = false;
+  bool is_controller = false;
+  std::string log_dir;
+  std::map<NodeId, Address> voters;
+
+  std::vector<Listener> client_listeners;  // A broker has at least one.
+  Listener peer_listener;                  // For gRPC from other nodes.
+  std::optional<Address> http_listener;
+  int32_t max_request_bytes = 100 << 20;
+
+  bool auto_create_topics = true;
+  bool delete_topic_enable = true;
+  int32_t num_partitions = 1;
+  int32_t default_replication_factor = 3;
+  TopicSettings topic_defaults;
+
+  Millis session_timeout = 2s;
+  Millis heartbeat_interval = 250ms;
+  Millis replica_lag_time_max = 10s;
+  Millis replica_fetch_wait_max = 500ms;
+  int32_t replica_fetch_max_bytes = 1 << 20;  // For each partition.
+  int32_t replica_fetch_response_max_bytes = 10 << 20;
+  bool fence_on_refused_connection = true;
+  bool leader_lease = true;
+  bool auto_leader_rebalance = true;
+  Millis leader_imbalance_check_interval = 300s;
+  Millis recovery_wait = 1s;  // How long recovery waits for the last candidates.
+
+  Millis election_timeout = 1s;
+  int32_t entries_between_snapshots = 10'000;
+
+  Millis retention_check_interval = 300s;
+  Millis checkpoint_interval = 5s;
+  Millis producer_id_expiration = 24h;
+  int64_t scrub_bytes_per_second = 1 << 20;  // Zero: no scrub.
+
+  Properties given;  // As they were written, for DescribeConfigs.
+
+  static Result<NodeSettings> from(const Properties& properties);
+};
+
+}  // namespace highwater

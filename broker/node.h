@@ -1,0 +1,43 @@
+#pragma once
+
+// One node: a broker, a controller or both. It is a plain object, driven by its world's events.
+
+#include <memory>
+
+#include "base/node_settings.h"
+#include "base/world.h"
+#include "broker/node_status.h"
+
+namespace highwater {
+
+class Broker;
+class ControllerHost;
+
+class Node {
+ public:
+  Node(World& world, NodeSettings settings);
+  ~Node();
+
+  // Opens the stored state and the listeners. A node that fails to start has changed no record.
+  Result<> start();
+
+  // Hands leadership over, syncs everything and then calls back, within a bounded time.
+  void stop(Task stopped);
+
+  // A broker is registered, unfenced and serving; a controller knows the active one.
+  bool ready() const;
+  NodeStatus status() const;
+
+  const Broker* broker() const { return broker_.get(); }
+  const ControllerHost* controller() const { return controller_.get(); }
+
+ private:
+  void accept(Service service, std::unique_ptr<PeerStream> stream);
+
+  World& world_;
+  const NodeSettings settings_;
+  std::unique_ptr<ControllerHost> controller_;
+  std::unique_ptr<Broker> broker_;
+};
+
+}  // namespace highwater

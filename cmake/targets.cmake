@@ -1,0 +1,41 @@
+set(PLACEHOLDER ${PROJECT_BINARY_DIR}/empty.cc)
+file(CONFIGURE OUTPUT ${PLACEHOLDER} CONTENT "")
+
+# Links `target` to each of the names, which are this project's libraries or outside ones (a::b).
+function(highwater_link target scope)
+  foreach(name IN LISTS ARGN)
+    if(name MATCHES "::")
+      target_link_libraries(${target} ${scope} ${name})
+    else()
+      target_link_libraries(${target} ${scope} highwater_${name})
+    endif()
+  endforeach()
+endfunction()
+
+# A library of the .cc files in one folder.
+function(highwater_library name folder)
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_library(highwater_${name} STATIC ${sources} ${PLACEHOLDER})
+  target_include_directories(highwater_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  highwater_link(highwater_${name} PUBLIC ${ARG_USES})
+  highwater_link(highwater_${name} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# A library of the code generated from proto/*.proto.
+function(highwater_protobuf name)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  file(GLOB schemas CONFIGURE_DEPENDS proto/*.proto)
+  foreach(schema IN LISTS schemas)
+    get_filename_component(stem ${schema} NAME_WE)
+    add_custom_command(
+      OUTPUT ${generated}/proto/${stem}.pb.cc ${generated}/proto/${stem}.pb.h
+      COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${schema}
+      DEPENDS ${schema})
+    list(APPEND sources ${generated}/proto/${stem}.pb.cc)
+  endforeach()
+  add_library(highwater_${name} STATIC ${sources} ${PLACEHOLDER})
+  target_include_directories(highwater_${name} SYSTEM PUBLIC ${generated})
+  target_link_libraries(highwater_${name} PUBLIC protobuf::libprotobuf)
+endfunction()

@@ -1,0 +1,56 @@
+#pragma once
+
+// One life of a simulated process: its clock, and the loop through which all its events pass.
+// After `end`, nothing that was meant for it runs.
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "base/clock.h"
+#include "testbed/sim/world/scheduler.h"
+
+namespace highwater::sim {
+
+// Held by shared pointer, so that what is in flight towards a dead process can find that out.
+class Process final : public Clock, public std::enable_shared_from_this<Process> {
+ public:
+  explicit Process(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  Instant now() const override { return scheduler_.now(); }
+  WallTime wall_time() const override;
+  TimerId schedule(Instant due, Task task) override;
+  void cancel(TimerId timer) override;
+  void defer(Task task) override { deferred_.push_back(std::move(task)); }
+
+  // Runs an event and ends the turn: now, or on resuming if paused, or never if ended.
+  void run(Task event);
+  void run_after(Duration delay, Task event) { schedule(now() + delay, std::move(event)); }
+
+  // Runs after the turn's deferred tasks, unless the process ends first. For flushing output.
+  void on_flush(Task task) { flushes_.push_back(std::move(task)); }
+
+  void pause() { paused_ = true; }
+  void resume();
+  void end();
+  bool paused() const { return paused_; }
+  bool ended() const { return ended_; }
+
+  Millis wall_clock_error{0};
+  std::function<void()> after_turn;  // For an observer.
+
+ private:
+  void finish_turn();
+
+  Scheduler& scheduler_;
+  bool paused_ = false;
+  bool ended_ = false;
+  std::deque<Task> held_;          // Events that came while paused.
+  std::set<TimerId> held_timers_;  // Those of them that are timers, and still wanted.
+  std::deque<Task> deferred_;
+  std::deque<Task> flushes_;
+};
+
+}  // namespace highwater::sim

@@ -1,0 +1,20 @@
+find_package(GTest CONFIG REQUIRED)
+
+# A test program of the .cc files in one folder of unit/.
+function(highwater_test name)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
+  add_executable(${name}_test ${sources} ${PLACEHOLDER})
+  highwater_link(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  # Tests are long and run once, so optimising them costs more time than it saves.
+  target_compile_options(${name}_test PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+highwater_test(base base)
+highwater_test(kafka kafka)
+highwater_test(world sim_world)
+highwater_test(storage storage sim_world)
+highwater_test(raft raft sim_world)
+highwater_test(os os server)
+highwater_test(broker sim)
