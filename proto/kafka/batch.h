@@ -15,8 +15,18 @@ namespace highwater::kafka {
 
 enum class Codec { none, gzip, snappy, lz4, zstd };
 
+inline constexpr WallTime kNoTimestamp{Millis(-1)};
+
 struct BatchHeader {
   static constexpr size_t kSize = 61;
+  static constexpr char kMagic = 2;
+
+  // Where the fields lie that the CRC leaves out. The length counts the bytes after itself.
+  static constexpr size_t kLengthAt = 8;
+  static constexpr size_t kLeaderEpochAt = 12;
+  static constexpr size_t kMagicAt = 16;
+  static constexpr size_t kCrcAt = 17;
+  static constexpr size_t kAttributesAt = 21;
 
   Offset base_offset;
   size_t size = 0;  // Of the whole batch, with this header.
@@ -54,6 +64,12 @@ struct Batch {
 
   // Writes the two fields that the leader owns, in place.
   void stamp(Offset base_offset, LeaderEpoch leader_epoch);
+
+  // Writes all of `header` over the first bytes, in place, with a fresh size and CRC.
+  void seal();
+
+  // A sealed batch of this header and these encoded records, compressed as the header says.
+  static Batch assemble(const BatchHeader& header, std::string_view records);
 };
 
 // Consecutive batches with matching CRCs, as in a fetch. A partial one at the end is left out.
