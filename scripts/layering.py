@@ -1,0 +1,89 @@
+"""Checks that includes point one way, and that logic does not reach the outside world.
+
+Usage, from the repository's root: layering.py FILE...
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# What each folder may include, along with all that those may include. A folder that is not listed
+# belongs to the nearest one above it.
+USES = {
+    "base": [],
+    "base/os": ["base"],
+    "proto/kafka": ["base"],
+    "proto": ["proto/kafka"],
+    "storage": ["proto"],
+    "broker/metadata": ["storage"],
+    "broker/raft": ["broker/metadata"],
+    "broker/replication": ["broker/metadata"],
+    "broker/controller": ["broker/raft", "broker/replication"],
+    "broker/groups": ["broker/raft", "broker/replication"],
+    "broker/transactions": ["broker/raft", "broker/replication"],
+    "broker/api": ["broker/controller", "broker/groups", "broker/transactions"],
+    "broker": ["broker/api"],
+    "broker/server": ["broker", "base/os"],
+    "client": ["proto"],
+    "testbed/sim": ["broker", "client"],
+    "testbed": ["testbed/sim", "broker/server"],
+    "cli": ["testbed"],
+    "tests": ["cli"],
+    "bench": ["cli"],
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
+OUTSIDE_HEADER = re.compile(
+    r"(boost/(asio|beast)|grpc|rocksdb/|spdlog/|sys/|netinet/).*"
+    r"|thread|mutex|shared_mutex|condition_variable|future|fstream|filesystem|iostream"
+    r"|(unistd|fcntl|pthread|netdb)\.h"
+)
+OUTSIDE_CALL = re.compile(
+    r"\b(\w+_clock::now|clock_gettime|gettimeofday|std::time|random_device|std::\w+_distribution)\b"
+)
+
+
+def layer_of(path: Path) -> str | None:
+    return next((str(folder) for folder in path.parents if str(folder) in USES), None)
+
+
+def reach(layer: str) -> set[str]:
+    return {layer}.union(*(reach(used) for used in USES[layer]))
+
+
+def faults_in_line(layer: str, line: str) -> Iterator[str]:
+    # The simulator can replay only what goes through the interfaces in base/.
+    is_logic = "base/os" not in reach(layer)
+    if include := INCLUDE.match(line):
+        bracket, header = include.groups()
+        target = layer_of(Path(header))
+        if bracket == '"' and (target is None or ".." in header):
+            yield f'"{header}" is not a path from the root of the repository'
+        elif target and target not in reach(layer):
+            yield f"{layer} must not include {header}, which is in {target}"
+        elif is_logic and OUTSIDE_HEADER.fullmatch(header):
+            yield f"logic must not include <{header}>"
+    elif is_logic and (call := OUTSIDE_CALL.search(line.partition("//")[0])):
+        yield f"logic must not use {call.group()}: time and randomness come from its World"
+
+
+def faults_in(path: Path) -> Iterator[str]:
+    layer = layer_of(path)
+    if layer is None:
+        yield f"{path}: its folder has no place among the layers in scripts/layering.py"
+        return
+    for number, line in enumerate(path.read_text().splitlines(), start=1):
+        for fault in faults_in_line(layer, line):
+            yield f"{path}:{number}: {fault}"
+
+
+def main() -> int:
+    faults = [fault for name in sys.argv[1:] for fault in faults_in(Path(name))]
+    for fault in faults:
+        print(fault)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,77 @@
+"""Fixtures for tests of real processes.
+
+Run them with `build/venv/bin/pytest`. HIGHWATER_BUILD names the folder that holds the program, if
+that is not build/release.
+"""
+
+import contextlib
+import itertools
+
+import pytest
+
+from client import Client
+from harness import Cluster
+from jvm import Java
+
+topic_numbers = itertools.count(1)
+
+
+@contextlib.contextmanager
+def watched(cluster):
+    """Fails a test during which a node crashed. Pytest shows the logs only after a failure."""
+    yield cluster
+    print(cluster.log_tails())
+    assert cluster.crashed() == []
+
+
+@pytest.fixture
+def start_cluster(tmp_path):
+    """Takes the arguments of `Cluster.up` and returns a cluster that ends with the test."""
+    numbers = itertools.count(1)
+    with contextlib.ExitStack() as stack:
+
+        def start(*options, settings=None):
+            cluster = Cluster(tmp_path / f"cluster-{next(numbers)}")
+            stack.callback(cluster.close)
+            stack.enter_context(watched(cluster))
+            cluster.up(*options, settings=settings)
+            return cluster
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def module_cluster(tmp_path_factory):
+    with contextlib.closing(Cluster(tmp_path_factory.mktemp("shared") / "cluster")) as cluster:
+        cluster.up()
+        yield cluster
+
+
+@pytest.fixture
+def cluster(module_cluster):
+    """A default cluster that one file's tests share. Tests with faults use `start_cluster`."""
+    with watched(module_cluster):
+        yield module_cluster
+
+
+@pytest.fixture
+def client(cluster):
+    return Client(cluster.live_brokers)
+
+
+@pytest.fixture
+def name():
+    """A name that no topic has."""
+    return f"topic{next(topic_numbers)}"
+
+
+@pytest.fixture
+def topic(client, name):
+    """An empty topic of one partition on the shared cluster."""
+    client.create_topic(name)
+    return name
+
+
+@pytest.fixture(scope="session")
+def java(tmp_path_factory):
+    return Java(tmp_path_factory.mktemp("classes"))

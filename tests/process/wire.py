@@ -1,0 +1,164 @@
+"""Kafka's framing over a plain socket, for sending what no well-behaved client would.
+
+A layout is a `struct` format letter, STRING, BYTES, a list that holds the layout of an array's
+elements, or a dict of named fields. Messages go out as dicts and come back as namespaces.
+"""
+
+import io
+import socket
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+from types import SimpleNamespace
+from typing import Any, Self
+
+BOOL, INT8, INT16, INT32, INT64 = "?bhiq"
+STRING, BYTES = "string", "bytes"
+
+
+class Error(IntEnum):
+    NONE = 0
+    OFFSET_OUT_OF_RANGE = 1
+    CORRUPT_MESSAGE = 2
+    UNKNOWN_TOPIC_OR_PARTITION = 3
+    LEADER_NOT_AVAILABLE = 5
+    NOT_LEADER_OR_FOLLOWER = 6
+    MESSAGE_TOO_LARGE = 10
+    COORDINATOR_NOT_AVAILABLE = 15
+    INVALID_TOPIC_EXCEPTION = 17
+    NOT_ENOUGH_REPLICAS = 19
+    INVALID_REQUIRED_ACKS = 21
+    INVALID_TIMESTAMP = 32
+    UNSUPPORTED_VERSION = 35
+    TOPIC_ALREADY_EXISTS = 36
+    INVALID_PARTITIONS = 37
+    INVALID_REPLICATION_FACTOR = 38
+    INVALID_CONFIG = 40
+    OUT_OF_ORDER_SEQUENCE_NUMBER = 45
+    INVALID_PRODUCER_EPOCH = 47
+    INVALID_TXN_STATE = 48
+    FENCED_LEADER_EPOCH = 74
+    UNKNOWN_LEADER_EPOCH = 75
+    UNSUPPORTED_COMPRESSION_TYPE = 76
+    INVALID_RECORD = 87
+
+
+@dataclass(frozen=True)
+class Api:
+    """One version of a request. Flexible versions have varint lengths and tagged fields."""
+
+    key: int
+    version: int
+    request: dict[str, Any]
+    response: dict[str, Any]
+    flexible: bool = False
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def read_varint(source: io.BytesIO) -> int:
+    byte = source.read(1)[0]
+    return byte if byte < 128 else byte & 127 | read_varint(source) << 7
+
+
+def encode(layout: Any, value: Any, flexible: bool = False) -> bytes:
+    if isinstance(layout, dict):
+        fields = (encode(field, value[name], flexible) for name, field in layout.items())
+        return b"".join(fields) + (varint(0) if flexible else b"")
+    if isinstance(layout, str) and layout not in (STRING, BYTES):
+        return struct.pack(">" + layout, value)
+    if isinstance(value, str):
+        value = value.encode()
+    length = -1 if value is None else len(value)
+    prefix = varint(length + 1) if flexible else encode(_length_layout(layout), length)
+    if isinstance(layout, list):
+        return prefix + b"".join(encode(layout[0], element, flexible) for element in value or [])
+    return prefix + (value or b"")
+
+
+def decode(layout: Any, source: io.BytesIO, flexible: bool = False) -> Any:
+    if isinstance(layout, dict):
+        fields = {name: decode(field, source, flexible) for name, field in layout.items()}
+        for _ in range(read_varint(source) if flexible else 0):
+            read_varint(source)  # The tag.
+            source.read(read_varint(source))
+        return SimpleNamespace(**fields)
+    if isinstance(layout, str) and layout not in (STRING, BYTES):
+        return struct.unpack(">" + layout, source.read(struct.calcsize(">" + layout)))[0]
+    length = read_varint(source) - 1 if flexible else decode(_length_layout(layout), source)
+    if length < 0:
+        return None
+    if isinstance(layout, list):
+        return [decode(layout[0], source, flexible) for _ in range(length)]
+    return source.read(length).decode() if layout == STRING else source.read(length)
+
+
+def _length_layout(layout: Any) -> str:
+    return INT16 if layout == STRING else INT32
+
+
+def frame(payload: bytes) -> bytes:
+    return encode(BYTES, payload)
+
+
+def request_header(api: Api, correlation_id: int) -> bytes:
+    numbers = struct.pack(">hhi", api.key, api.version, correlation_id)
+    return numbers + encode(STRING, "process-test") + (varint(0) if api.flexible else b"")
+
+
+class Connection:
+    """Checks that replies come in the order of their requests and have no bytes left over."""
+
+    def __init__(self, address: str) -> None:
+        host, port = address.rsplit(":", 1)
+        self.socket = socket.create_connection((host, int(port)), timeout=30)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._correlation_id = 0
+        self._awaited: list[tuple[int, Api]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.socket.close()
+
+    def prepare(self, api: Api, request: dict[str, Any]) -> bytes:
+        """The next request's frame, which the caller must then send."""
+        self._correlation_id += 1
+        if request.get("acks") != 0:
+            self._awaited.append((self._correlation_id, api))
+        body = encode(api.request, request, api.flexible)
+        return frame(request_header(api, self._correlation_id) + body)
+
+    def send(self, api: Api, request: dict[str, Any]) -> None:
+        self.socket.sendall(self.prepare(api, request))
+
+    def receive(self) -> Any:
+        correlation_id, api = self._awaited.pop(0)
+        source = io.BytesIO(self._read(int.from_bytes(self._read(4))))
+        # A client cannot know the broker's versions yet, so ApiVersions keeps the oldest header.
+        header = decode({"correlation_id": INT32}, source, api.flexible and api.key != 18)
+        assert header.correlation_id == correlation_id, "a reply came out of turn"
+        response = decode(api.response, source, api.flexible)
+        assert source.read() == b"", "a reply is longer than its layout"
+        return response
+
+    def call(self, api: Api, request: dict[str, Any]) -> Any:
+        self.send(api, request)
+        return self.receive()
+
+    def closes_without_reply(self) -> bool:
+        try:
+            return self.socket.recv(1) == b""
+        except ConnectionResetError:
+            return True
+
+    def _read(self, size: int) -> bytes:
+        received = bytearray()
+        while len(received) < size:
+            if not (piece := self.socket.recv(size - len(received))):
+                raise ConnectionResetError("the broker closed the connection")
+            received += piece
+        return bytes(received)
