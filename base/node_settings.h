@@ -19,6 +19,18 @@ struct Listener {
   Address advertised;
 };
 
+// The settings from which a node's roles, voters and listeners are worked out, as text.
+struct PlacementText {
+  std::string roles;
+  std::string log_dirs;
+  std::string voters;
+  std::string listeners;
+  std::string advertised_listeners;
+  std::string controller_listener_names = "CONTROLLER";
+  std::string security_protocols;
+  std::string http_listener;
+};
+
 struct NodeSettings {
   NodeId id;
   bool is_broker = false;
@@ -58,8 +70,14 @@ struct NodeSettings {
   int64_t scrub_bytes_per_second = 1 << 20;  // Zero: no scrub.
 
   Properties given;  // As they were written, for DescribeConfigs.
+  PlacementText placement;
+  std::vector<std::string> warnings;  // One for each setting that was given and has no effect.
 
-  static Result<NodeSettings> from(const Properties& properties);
+  // Fails on an unknown name, a bad value or a contradiction, and says where it was written.
+  static Result<NodeSettings> from(const Properties& properties, const Origins& origins = {});
 };
+
+// A node's settings with newer ones on top, which also replace their other spellings.
+Properties overlay_settings(Properties older, const Properties& newer);
 
 }  // namespace highwater

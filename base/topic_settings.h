@@ -10,11 +10,10 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/properties.h"
 #include "base/result.h"
 
 namespace highwater {
-
-using Properties = std::map<std::string, std::string>;
 
 enum class CompressionType { producer, uncompressed, gzip, snappy, lz4, zstd };
 enum class TimestampType { create_time, log_append_time };

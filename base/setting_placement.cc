@@ -1,0 +1,209 @@
+#include "base/setting_placement.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/setting.h"
+#include "base/setting_text.h"
+
+namespace highwater {
+namespace {
+
+Result<Address> parse_endpoint(std::string_view text) {
+  const bool plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c != '/'; });
+  auto address = Address::parse(text);
+  if (!plain || !address || address->port == 0) {
+    return fail("{} is not HOST:PORT with a port from 1 to 65535", in_quotes(text));
+  }
+  if (address->host.empty()) address->host = "127.0.0.1";
+  return address;
+}
+
+bool is_wildcard(const Address& address) {
+  return address.host == "0.0.0.0" || address.host == "::";
+}
+
+Result<std::vector<Listener>> parse_listeners(std::string_view text) {
+  std::vector<Listener> listeners;
+  for (const std::string_view item : split_list(text)) {
+    const size_t separator = item.find("://");
+    const std::string name = upper_case(item.substr(0, separator));
+    const bool plain = !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' '; });
+    if (separator == std::string_view::npos || !plain) {
+      return fail("{} is not NAME://HOST:PORT", in_quotes(item));
+    }
+    const auto address = parse_endpoint(item.substr(separator + 3));
+    TRY(address);
+    if (std::ranges::count(listeners, name, &Listener::name) > 0) {
+      return fail("{} is named twice", name);
+    }
+    listeners.push_back({.name = name, .bind = *address, .advertised = *address});
+  }
+  return listeners;
+}
+
+std::vector<Listener*> listeners_of(NodeSettings& node) {
+  std::vector<Listener*> listeners = {&node.peer_listener};
+  for (Listener& listener : node.client_listeners) listeners.push_back(&listener);
+  return listeners;
+}
+
+Result<> resolve_id(NodeSettings& node) {
+  if (!node.id.valid()) return fail("must be set");
+  return {};
+}
+
+Result<> resolve_roles(NodeSettings& node) {
+  for (const std::string_view role : split_list(node.placement.roles)) {
+    if (lower_case(role) == "broker") {
+      node.is_broker = true;
+    } else if (lower_case(role) == "controller") {
+      node.is_controller = true;
+    } else {
+      return fail("expected broker, controller or both, not {}", in_quotes(role));
+    }
+  }
+  if (!node.is_broker && !node.is_controller) {
+    return fail("must be set to broker, controller or both");
+  }
+  return {};
+}
+
+Result<> resolve_log_dir(NodeSettings& node) {
+  const std::vector<std::string_view> directories = split_list(node.placement.log_dirs);
+  if (directories.size() > 1) return fail("a node has only one data directory");
+  if (!directories.empty()) node.log_dir = directories.front();
+  if (node.log_dir.empty()) return fail("must be set");
+  return {};
+}
+
+Result<> resolve_voters(NodeSettings& node) {
+  for (const std::string_view item : split_list(node.placement.voters)) {
+    const size_t at = item.find('@');
+    const auto id = parse_integer(item.substr(0, at));
+    if (at == std::string_view::npos || !id || *id < 0 || *id > kMaxInt32) {
+      return fail("{} is not ID@HOST:PORT", in_quotes(item));
+    }
+    const auto address = parse_endpoint(item.substr(at + 1));
+    TRY(address);
+    if (!node.voters.emplace(NodeId(static_cast<int32_t>(*id)), *address).second) {
+      return fail("node {} is named twice", *id);
+    }
+  }
+  if (node.voters.empty()) return fail("must be set, as ID@HOST:PORT for each controller");
+  if (node.is_controller && !node.voters.contains(node.id)) {
+    return fail("lacks node {}, which has the role controller", node.id);
+  }
+  if (!node.is_controller && node.voters.contains(node.id)) {
+    return fail("names node {}, which lacks the role controller", node.id);
+  }
+  return {};
+}
+
+Result<> resolve_listeners(NodeSettings& node) {
+  const auto listeners = parse_listeners(node.placement.listeners);
+  TRY(listeners);
+  const std::string names = upper_case(node.placement.controller_listener_names) + ",PEER";
+  const std::vector<std::string_view> peer_names = split_list(names);
+  std::set<uint16_t> ports;
+  for (const Listener& listener : *listeners) {
+    if (!ports.insert(listener.bind.port).second) {
+      return fail("port {} is used twice", listener.bind.port);
+    }
+    if (std::ranges::count(peer_names, listener.name) == 0) {
+      node.client_listeners.push_back(listener);
+    } else if (node.peer_listener.name.empty()) {
+      node.peer_listener = listener;
+    } else {
+      return fail("{} and {} are both for other nodes; keep one", node.peer_listener.name,
+                  listener.name);
+    }
+  }
+  if (node.peer_listener.name.empty()) {
+    return fail("lacks a listener for other nodes; add {}://HOST:PORT",
+                node.is_controller ? peer_names.front() : "PEER");
+  }
+  if (node.is_broker && node.client_listeners.empty()) {
+    return fail("lacks a listener for clients; add PLAINTEXT://HOST:PORT");
+  }
+  if (!node.is_broker && !node.client_listeners.empty()) {
+    return fail("{} would be for clients, but the node lacks the role broker",
+                node.client_listeners.front().name);
+  }
+  if (node.is_controller) node.peer_listener.advertised = node.voters.at(node.id);
+  return {};
+}
+
+Result<> resolve_advertised(NodeSettings& node) {
+  const auto advertised = parse_listeners(node.placement.advertised_listeners);
+  TRY(advertised);
+  const std::vector<Listener*> listeners = listeners_of(node);
+  for (const Listener& entry : *advertised) {
+    const auto listener = std::ranges::find(listeners, entry.name, &Listener::name);
+    if (listener == listeners.end()) return fail("{} is not among the listeners", entry.name);
+    (*listener)->advertised = entry.advertised;
+  }
+  for (const Listener* listener : listeners) {
+    if (is_wildcard(listener->advertised)) {
+      return fail("{} needs an address that others can connect to, not {}", listener->name,
+                  listener->advertised.to_string());
+    }
+  }
+  return {};
+}
+
+// Serving plain text where encryption was asked for would expose what the operator meant to hide.
+Result<> refuse_secured_listeners(NodeSettings& node) {
+  const std::string map = upper_case(node.placement.security_protocols);
+  std::map<std::string_view, std::string_view> protocols = {
+      {"SSL", "SSL"}, {"SASL_SSL", "SASL_SSL"}, {"SASL_PLAINTEXT", "SASL_PLAINTEXT"}};
+  for (const std::string_view item : split_list(map)) {
+    const size_t colon = item.find(':');
+    if (colon == std::string_view::npos) return fail("{} is not NAME:PROTOCOL", in_quotes(item));
+    protocols[trimmed(item.substr(0, colon))] = trimmed(item.substr(colon + 1));
+  }
+  for (const Listener* listener : listeners_of(node)) {
+    const auto protocol = protocols.find(listener->name);
+    if (protocol != protocols.end() && protocol->second != "PLAINTEXT") {
+      return fail("listener {} would use {}, but only PLAINTEXT is supported", listener->name,
+                  in_quotes(protocol->second));
+    }
+  }
+  return {};
+}
+
+Result<> resolve_http(NodeSettings& node) {
+  if (node.placement.http_listener.empty()) return {};
+  const auto address = parse_endpoint(node.placement.http_listener);
+  TRY(address);
+  for (const Listener* listener : listeners_of(node)) {
+    if (listener->bind.port == address->port) {
+      return fail("port {} is also that of listener {}", address->port, listener->name);
+    }
+  }
+  node.http_listener = *address;
+  return {};
+}
+
+}  // namespace
+
+Result<> resolve_placement(NodeSettings& node, const Origins& origins) {
+  const std::pair<std::string_view, Result<> (*)(NodeSettings&)> steps[] = {
+      {"node.id", resolve_id},
+      {"process.roles", resolve_roles},
+      {"log.dirs", resolve_log_dir},
+      {"controller.quorum.voters", resolve_voters},
+      {"listeners", resolve_listeners},
+      {"advertised.listeners", resolve_advertised},
+      {"listener.security.protocol.map", refuse_secured_listeners},
+      {"http.listener", resolve_http},
+  };
+  for (const auto& [key, resolve] : steps) {
+    if (const auto resolved = resolve(node); !resolved) {
+      return fail("{}: {}", located_key(key, origins), resolved.error().message);
+    }
+  }
+  return {};
+}
+
+}  // namespace highwater

@@ -1,0 +1,107 @@
+#include "base/topic_settings.h"
+
+#include "base/setting.h"
+
+namespace highwater {
+
+SettingTable topic_setting_table(TopicSettings& topic) {
+  using Value = SettingValue;
+  constexpr SettingKind kNoEffect = SettingKind::no_effect;
+  constexpr int64_t kMinute = 60'000;
+  constexpr int64_t kHour = 60 * kMinute;
+
+  // clang-format off
+  return {
+    {"min.insync.replicas", Value::integer(topic.min_insync_replicas, 1),
+     "With fewer replicas in sync, acks=all is refused and the high watermark stands still."},
+    {"unclean.leader.election.enable", Value::boolean(topic.unclean_leader_election),
+     "Elect a replica that may lack committed records when no complete one is alive."},
+    {"flush.messages", Value::integer(topic.flush_messages, 1),
+     "Sync the log after this many records. With 1, a replica syncs before it counts.",
+     {{"log.flush.interval.messages"}}},
+    {"flush.ms", Value::time(topic.flush_time, 0, kMaxInt64),
+     "Sync the log once a record has been unsynced for this long.",
+     {{"log.flush.interval.ms"}}},
+    {"segment.bytes", Value::integer(topic.segment_bytes, 64),
+     "Start a new segment at this size.",
+     {{"log.segment.bytes"}}},
+    {"segment.ms", Value::time(topic.segment_time, 1, kMaxInt64),
+     "Start a new segment at this age.",
+     {{"log.roll.ms"}, {"log.roll.hours", kHour}}},
+    {"index.interval.bytes", Value::integer(topic.index_interval_bytes, 0),
+     "Bytes of log between two index entries.",
+     {{"log.index.interval.bytes"}}},
+    {"retention.bytes", Value::integer(topic.retention_bytes, -1),
+     "Delete the oldest segments of a partition beyond this size; -1 for no limit.",
+     {{"log.retention.bytes"}}},
+    {"retention.ms", Value::time(topic.retention_time, -1, kMaxInt64),
+     "Delete a segment once its newest record is this old; -1 for no limit.",
+     {{"log.retention.ms"}, {"log.retention.minutes", kMinute}, {"log.retention.hours", kHour}}},
+    {"cleanup.policy", Value::only("delete", SettingType::list, "compaction is not supported"),
+     "What becomes of old segments.",
+     {{"log.cleanup.policy"}}},
+    {"max.message.bytes", Value::integer(topic.max_message_bytes, 0),
+     "The largest record batch, as it is stored.",
+     {{"message.max.bytes"}}},
+    {"max.decompressed.message.bytes", Value::integer(topic.max_decompressed_message_bytes, 1),
+     "The most that a compressed batch may expand to."},
+    {"compression.type",
+     Value::choice(topic.compression, {"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}),
+     "The codec of stored batches; producer keeps the one that they came in."},
+    {"message.timestamp.type", Value::choice(topic.timestamp_type, {"CreateTime", "LogAppendTime"}),
+     "Whether records carry the producer's time or the leader's.",
+     {{"log.message.timestamp.type"}}},
+    {"message.timestamp.before.max.ms", Value::time(topic.timestamp_before_max, 0, kMaxInt64),
+     "How far a producer's timestamp may be behind the leader's clock.",
+     {{"log.message.timestamp.before.max.ms"}}},
+    {"message.timestamp.after.max.ms", Value::time(topic.timestamp_after_max, 0, kMaxInt64),
+     "How far a producer's timestamp may be ahead of the leader's clock.",
+     {{"log.message.timestamp.after.max.ms"}}},
+    {"remote.storage.enable",
+     Value::only("false", SettingType::boolean, "tiered storage is not supported"),
+     "Whether old segments move to other storage."},
+
+    {"compression.gzip.level", Value::unused_integer(-1, -1, 9),
+     "No effect: each codec runs at its default level.", {}, kNoEffect},
+    {"compression.lz4.level", Value::unused_integer(9, 1, 17),
+     "No effect: each codec runs at its default level.", {}, kNoEffect},
+    {"compression.zstd.level", Value::unused_integer(3, -131'072, 22),
+     "No effect: each codec runs at its default level.", {}, kNoEffect},
+    {"delete.retention.ms", Value::unused_integer(24 * kHour, 0),
+     "No effect without compaction.", {{"log.cleaner.delete.retention.ms"}}, kNoEffect},
+    {"max.compaction.lag.ms", Value::unused_integer(kMaxInt64, 1),
+     "No effect without compaction.", {{"log.cleaner.max.compaction.lag.ms"}}, kNoEffect},
+    {"min.compaction.lag.ms", Value::unused_integer(0, 0),
+     "No effect without compaction.", {{"log.cleaner.min.compaction.lag.ms"}}, kNoEffect},
+    {"min.cleanable.dirty.ratio", Value::unused_ratio("0.5"),
+     "No effect without compaction.", {{"log.cleaner.min.cleanable.ratio"}}, kNoEffect},
+    {"file.delete.delay.ms", Value::unused_integer(kMinute, 0),
+     "No effect: files are removed without delay.", {{"log.segment.delete.delay.ms"}}, kNoEffect},
+    {"leader.replication.throttled.replicas", Value::unused_list(),
+     "No effect: replication is never throttled.", {}, kNoEffect},
+    {"follower.replication.throttled.replicas", Value::unused_list(),
+     "No effect: replication is never throttled.", {}, kNoEffect},
+    {"local.retention.bytes", Value::unused_integer(-2, -2),
+     "No effect without tiered storage.", {{"log.local.retention.bytes"}}, kNoEffect},
+    {"local.retention.ms", Value::unused_integer(-2, -2),
+     "No effect without tiered storage.", {{"log.local.retention.ms"}}, kNoEffect},
+    {"preallocate", Value::unused_boolean(),
+     "No effect: segments grow as they are written.", {{"log.preallocate"}}, kNoEffect},
+    {"segment.index.bytes", Value::unused_integer(10 << 20, 4, kMaxInt32),
+     "No effect: an index has no size limit.", {{"log.index.size.max.bytes"}}, kNoEffect},
+    {"segment.jitter.ms", Value::unused_integer(0, 0),
+     "No effect: segments roll without jitter.",
+     {{"log.roll.jitter.ms"}, {"log.roll.jitter.hours", kHour}}, kNoEffect},
+  };
+  // clang-format on
+}
+
+Result<TopicSettings> TopicSettings::with(const Properties& overrides) const {
+  if (overrides.empty()) return *this;
+  TopicSettings topic = *this;
+  SettingTable table = topic_setting_table(topic);
+  TRY(apply_topic_settings(table, overrides));
+  return topic;
+}
+
+}  // namespace highwater
