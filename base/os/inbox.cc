@@ -1,0 +1,102 @@
+#include "base/os/inbox.h"
+
+#include <arpa/inet.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/check.h"
+#include "base/os/descriptor.h"
+
+namespace highwater::os {
+namespace {
+
+constexpr size_t kReadBytes = 120 << 10;  // Just below the size at which malloc turns to mmap.
+constexpr size_t kGrowth = 4;             // Bytes reserved for each that has arrived, at most.
+
+int32_t length_at(const char* bytes) {
+  uint32_t big_endian = 0;
+  std::memcpy(&big_endian, bytes, kLengthBytes);
+  return static_cast<int32_t>(ntohl(big_endian));
+}
+
+}  // namespace
+
+Result<> Inbox::read_from(int socket) {
+  CHECK(!has_frame());
+  while (true) {
+    resize(capacity_for_next_read(socket));
+    const ssize_t count = ::recv(socket, buffer_.get() + filled_, capacity_ - filled_, 0);
+    if (count == 0) return fail("the other end closed the connection");
+    if (count < 0 && errno != EAGAIN) return fail("cannot receive: {}", error_text());
+    if (count > 0) filled_ += count;
+
+    const bool more_may_wait = filled_ == capacity_;
+    split_off_frames();
+    if (capacity_ > kGrowth * filled_) resize(filled_);
+    if (has_frame() || !more_may_wait || !check_next_length()) return {};
+  }
+}
+
+Bytes Inbox::take_frame() {
+  const size_t length = length_at(frames_.data());
+  Bytes frame = frames_.sub(kLengthBytes, length);
+  const size_t end = kLengthBytes + length;
+  frames_ = end < frames_.size() ? frames_.sub(end) : Bytes();
+  return frame;
+}
+
+Result<> Inbox::check_next_length() const {
+  if (filled_ < kLengthBytes || allowed(length_at(buffer_.get()))) return {};
+  return fail("a frame claims {} bytes, but must have 0 to {}", length_at(buffer_.get()),
+              max_frame_bytes_);
+}
+
+bool Inbox::allowed(int32_t length) const {
+  return length >= 0 && std::cmp_less_equal(length, max_frame_bytes_);
+}
+
+size_t Inbox::capacity_for_next_read(int socket) const {
+  const size_t frame = filled_ < kLengthBytes ? 0 : kLengthBytes + length_at(buffer_.get());
+  if (frame <= kReadBytes) return kReadBytes;
+  if (capacity_ == frame) return frame;
+  int waiting = 0;
+  ::ioctl(socket, FIONREAD, &waiting);
+  // Growing may copy, so it is put off while what is there fits.
+  if (filled_ + waiting < capacity_) return capacity_;
+  return std::min(frame, kGrowth * (filled_ + waiting));
+}
+
+// Shrinking happens in place, and gives the rest back to malloc.
+void Inbox::resize(size_t capacity) {
+  if (capacity == 0) {
+    buffer_.reset();
+  } else if (capacity != capacity_) {
+    buffer_.reset(static_cast<char*>(std::realloc(buffer_.release(), capacity)));
+    CHECK(buffer_ != nullptr);
+  }
+  capacity_ = capacity;
+}
+
+void Inbox::split_off_frames() {
+  size_t whole = 0;
+  while (filled_ - whole >= kLengthBytes) {
+    const int32_t length = length_at(buffer_.get() + whole);
+    if (!allowed(length) || kLengthBytes + length > filled_ - whole) break;
+    whole += kLengthBytes + length;
+  }
+  if (whole == 0) return;
+
+  // Cut to size first, so that a frame which is kept for long does not pin a mostly empty buffer.
+  resize(filled_);
+  const std::shared_ptr<char> shared = std::move(buffer_);
+  frames_ = Bytes(shared, {shared.get(), whole});
+  capacity_ = 0;
+  filled_ -= whole;
+  resize(filled_);
+  std::copy_n(shared.get() + whole, filled_, buffer_.get());
+}
+
+}  // namespace highwater::os

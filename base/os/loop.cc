@@ -1,0 +1,168 @@
+#include "base/os/loop.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <csignal>
+
+namespace highwater::os {
+
+namespace asio = boost::asio;
+
+// Asio's handlers run without the lock, so all that they do is add an event to `ready_`.
+struct Loop::Reactor {
+  asio::io_context io;
+  asio::steady_timer alarm{io};
+  asio::signal_set signals{io};
+};
+
+Loop::Loop() : reactor_(std::make_unique<Reactor>()) {}
+
+Loop::~Loop() {
+  turn([this] { stop(); });
+  workers_.finish();
+  // What a task owns may, as it is destroyed, cancel a timer or leave another task.
+  while (!ready_.empty() || !deferred_.empty() || !flushes_.empty() || !timers_.empty()) {
+    std::exchange(ready_, {});
+    std::exchange(deferred_, {});
+    std::exchange(flushes_, {});
+    std::exchange(timers_, {});
+  }
+}
+
+Instant Loop::now() const { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
+
+WallTime Loop::wall_time() const {
+  return std::chrono::floor<Millis>(std::chrono::system_clock::now());
+}
+
+TimerId Loop::schedule(Instant due, Task task) {
+  const TimerId timer{due, ++timers_scheduled_};
+  timers_.emplace(timer, std::move(task));
+  return timer;
+}
+
+// The task is destroyed only once it is out of the map, since that may cancel other timers.
+void Loop::cancel(TimerId timer) { timers_.extract(timer); }
+
+void Loop::defer(Task task) { deferred_.push_back(std::move(task)); }
+
+void Loop::at_flush(Task task) { flushes_.push_back(std::move(task)); }
+
+void Loop::on_termination(Task task) {
+  reactor_->signals.add(SIGTERM);
+  reactor_->signals.add(SIGINT);
+  reactor_->signals.async_wait(
+      [this, task = std::move(task)](boost::system::error_code /*error*/, int /*signal*/) mutable {
+        for (const int number : {SIGTERM, SIGINT}) std::signal(number, [](int) { ::_exit(1); });
+        ready_.push_back(std::move(task));
+      });
+}
+
+void Loop::stop() {
+  stopped_ = true;
+  reactor_->io.stop();
+}
+
+void Loop::run() {
+  const auto keep_waiting = asio::make_work_guard(reactor_->io);
+  turn([] {});  // Finishes whatever was begun outside a turn.
+  while (reactor_->io.run_one() > 0) {
+    reactor_->io.poll();  // Whatever else is ready joins this turn.
+    if (!ready_.empty()) turn([this] { run_all(ready_); });
+  }
+  const std::lock_guard last_turn_is_over(turn_mutex_);
+}
+
+void Loop::turn(Task event) {
+  const std::lock_guard lock(turn_mutex_);
+  // Even an event that never runs is kept, so that what it owns is not destroyed on this thread
+  // while another tears the logic down.
+  deferred_.push_back(std::move(event));
+  while (!stopped_ && !(deferred_.empty() && flushes_.empty())) {
+    run_all(deferred_.empty() ? flushes_ : deferred_);
+  }
+  if (!stopped_) set_alarm();
+}
+
+void Loop::post(Task event) {
+  asio::post(reactor_->io,
+             [this, event = std::move(event)]() mutable { ready_.push_back(std::move(event)); });
+}
+
+void Loop::run_all(std::vector<Task>& tasks) {
+  // By index, because a task may add to the list.
+  for (size_t i = 0; i < tasks.size() && !stopped_; ++i) std::exchange(tasks[i], nullptr)();
+  if (!stopped_) tasks.clear();
+}
+
+void Loop::fire_timers() {
+  alarm_due_ = Instant::max();
+  // A timer that these ones schedule waits for another turn, so that it cannot starve the sockets.
+  const uint64_t newest = timers_scheduled_;
+  const Instant time = now();
+  while (!stopped_ && !timers_.empty()) {
+    const TimerId first = timers_.begin()->first;
+    if (first.due > time || first.number > newest) break;
+    timers_.extract(timers_.begin()).mapped()();
+  }
+}
+
+// The alarm is only ever moved earlier, and may ring for nothing. So a timer that is set and
+// cancelled for each request costs no system call.
+void Loop::set_alarm() {
+  if (timers_.empty()) return;
+  const Instant due = timers_.begin()->first.due;
+  if (due >= alarm_due_) return;
+  alarm_due_ = std::min(due, now() + 1h);  // Asio counts nanoseconds, which could overflow.
+  reactor_->alarm.expires_at(alarm_due_);
+  reactor_->alarm.async_wait([this](boost::system::error_code cancelled) {
+    if (!cancelled) ready_.emplace_back([this] { fire_timers(); });
+  });
+}
+
+struct Socket::Registration : asio::posix::stream_descriptor {
+  using asio::posix::stream_descriptor::stream_descriptor;
+};
+
+Socket::Socket(Loop& loop)
+    : loop_(loop), registration_(std::make_unique<Registration>(loop.reactor_->io)) {}
+
+Socket::~Socket() = default;
+
+Result<std::unique_ptr<Socket>> Socket::watch(Loop& loop, Descriptor descriptor) {
+  std::unique_ptr<Socket> socket(new Socket(loop));
+  boost::system::error_code error;
+  if (socket->registration_->assign(descriptor.get(), error)) {
+    return fail("cannot watch a socket: {}", error.message());
+  }
+  descriptor.release();
+  return socket;
+}
+
+int Socket::get() const { return registration_->native_handle(); }
+
+Descriptor Socket::release() {
+  lifetime_.renew();
+  return Descriptor(registration_->release());
+}
+
+auto Socket::as_event(Task task) {
+  return [&loop = loop_,
+          event = lifetime_.guard(std::move(task))](boost::system::error_code /*error*/) mutable {
+    loop.ready_.emplace_back(std::move(event));
+  };
+}
+
+void Socket::when_readable(Task task) {
+  registration_->async_wait(Registration::wait_read, as_event(std::move(task)));
+}
+
+void Socket::when_writable(Task task) {
+  registration_->async_wait(Registration::wait_write, as_event(std::move(task)));
+}
+
+}  // namespace highwater::os

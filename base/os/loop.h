@@ -1,0 +1,105 @@
+#pragma once
+
+// The real clock, and the turns in which logic runs.
+//
+// A turn runs on whichever thread got its events, under one lock, because handing an event to
+// another thread would cost a wake-up. Everything built on a loop is used only in a turn, or while
+// no other thread can begin one. To tear down, stop the loop, destroy the logic, then what it ran
+// on, and the loop last.
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/os/descriptor.h"
+#include "base/os/workers.h"
+#include "base/result.h"
+
+namespace highwater::os {
+
+class Loop final : public Clock {
+ public:
+  Loop();
+  ~Loop() override;
+
+  Instant now() const override;
+  WallTime wall_time() const override;
+  TimerId schedule(Instant due, Task task) override;
+  void cancel(TimerId timer) override;
+  void defer(Task task) override;
+
+  // Runs the task after this turn's deferred tasks, to write what they and its events queued.
+  void at_flush(Task task);
+
+  // Runs the task on the first SIGTERM or SIGINT. After that, another ends the process at once.
+  void on_termination(Task task);
+
+  // Nothing runs after the current task, not even this turn's flush.
+  void stop();
+
+  // These three are for use outside a turn; `post` is safe anywhere.
+  void run();             // Serves sockets, timers and posted events until the loop is stopped.
+  void turn(Task event);  // Runs a whole turn on the calling thread, unless the loop is stopped.
+  void post(Task event);  // Leaves the event for the thread that is in `run`.
+
+  Workers& workers() { return workers_; }
+
+  // Calls `work` on a worker, and then `done` with its result as an event.
+  template <class Work, class Done>
+  void offload(Work work, Done done) {
+    workers_.submit([this, work = std::move(work), done = std::move(done)]() mutable {
+      turn([result = work(), done = std::move(done)]() mutable { done(std::move(result)); });
+    });
+  }
+
+ private:
+  friend class Socket;
+  struct Reactor;
+
+  static constexpr size_t kWorkerThreads = 8;
+
+  void run_all(std::vector<Task>& tasks);
+  void fire_timers();
+  void set_alarm();
+
+  Workers workers_{kWorkerThreads};
+  std::vector<Task> ready_;  // Touched only by the thread in `run`.
+
+  std::mutex turn_mutex_;  // Guards the members of this group, and all logic.
+  bool stopped_ = false;
+  std::vector<Task> deferred_;
+  std::vector<Task> flushes_;
+  std::map<TimerId, Task> timers_;
+  uint64_t timers_scheduled_ = 0;
+  Instant alarm_due_ = Instant::max();
+
+  std::unique_ptr<Reactor> reactor_;
+};
+
+// A non-blocking socket that a loop watches. Destroying it drops the tasks that wait for it.
+class Socket {
+ public:
+  static Result<std::unique_ptr<Socket>> watch(Loop& loop, Descriptor descriptor);
+  ~Socket();
+
+  int get() const;
+  Descriptor release();
+
+  // The task runs once, as an event. The socket may turn out not to be ready after all.
+  void when_readable(Task task);
+  void when_writable(Task task);
+
+ private:
+  struct Registration;
+
+  explicit Socket(Loop& loop);
+  auto as_event(Task task);
+
+  Loop& loop_;
+  std::unique_ptr<Registration> registration_;
+  Lifetime lifetime_;
+};
+
+}  // namespace highwater::os

@@ -1,0 +1,36 @@
+#pragma once
+
+// The frames that wait for a socket. Parts in memory share a system call, and parts in files go by
+// sendfile. Writing waits neither for the socket nor for the disk.
+
+#include <deque>
+
+#include "base/network.h"
+
+namespace highwater::os {
+
+class Outbox {
+ public:
+  enum class Progress { drained, socket_full, needs_disk };
+
+  void push(Frame frame);
+  size_t size() const { return size_; }
+
+  Result<Progress> write_to(int socket);
+
+  // After `needs_disk`: the job that a worker must have run before the next write.
+  Task disk_job();
+
+ private:
+  using Part = Frame::value_type;
+
+  Result<Progress> write_memory(int socket);
+  Result<Progress> write_file(int socket, const FileRange& range);
+  Result<Progress> account(ssize_t written, size_t offered);
+
+  std::deque<Part> parts_;  // None is empty.
+  size_t size_ = 0;
+  size_t cached_ = 0;  // How much of the first part, if it lies in a file, is in the page cache.
+};
+
+}  // namespace highwater::os

@@ -1,0 +1,182 @@
+#include "base/os/tcp_network.h"
+
+#include <csignal>
+#include <tuple>
+
+#include "base/os/inbox.h"
+#include "base/os/outbox.h"
+
+namespace highwater::os {
+namespace {
+
+// The receiver may destroy a connection in any call, so such a call is the last thing that a member
+// function does.
+class TcpConnection final : public Connection {
+ public:
+  TcpConnection(Loop& loop, size_t max_frame_bytes) : loop_(loop), inbox_(max_frame_bytes) {}
+  ~TcpConnection() override { hang_up(); }
+
+  void dial(Dialer& dialer, const Address& address) {
+    attempt_ = dialer.dial(address, [this](Result<Descriptor, DialError> outcome) {
+      attempt_.reset();
+      const auto adopted =
+          outcome ? adopt(std::move(*outcome)) : fail("{}", outcome.error().message);
+      if (!adopted) return close(adopted.error());
+      await_input();
+      flush_soon();
+    });
+  }
+
+  Result<> adopt(Descriptor descriptor) {
+    auto socket = Socket::watch(loop_, std::move(descriptor));
+    TRY(socket);
+    socket_ = std::move(*socket);
+    return {};
+  }
+
+  void start(Receiver<Bytes>& receiver) override {
+    receiver_ = &receiver;
+    if (socket_) await_input();
+  }
+
+  void send(Frame frame) override {
+    if (closed_) return;
+    outbox_.push(std::move(frame));
+    flush_soon();
+  }
+
+  size_t unsent_bytes() const override { return outbox_.size(); }
+
+  void pause_reading(bool paused) override {
+    if (std::exchange(paused_, paused) && !paused && socket_) {
+      loop_.defer(lifetime_.guard([this] { deliver(); }));
+    }
+  }
+
+ private:
+  void await_input() {
+    if (std::exchange(awaiting_input_, true)) return;
+    socket_->when_readable([this] {
+      awaiting_input_ = false;
+      if (paused_) return;
+      if (!inbox_.has_frame() && inbox_.check_next_length()) {
+        if (const auto read = inbox_.read_from(socket_->get()); !read) return close(read.error());
+      }
+      deliver();
+    });
+  }
+
+  void deliver() {
+    bool delivered = true;
+    auto step = lifetime_.guard([&] { delivered = deliver_one(); });
+    while (std::exchange(delivered, false)) step();
+  }
+
+  bool deliver_one() {
+    if (paused_) return false;
+    if (inbox_.has_frame()) {
+      receiver_->on_message(inbox_.take_frame());
+      return true;
+    }
+    if (const auto length = inbox_.check_next_length(); !length) {
+      close(length.error());
+    } else {
+      await_input();
+    }
+    return false;
+  }
+
+  void flush_soon() {
+    if (!socket_ || outbox_.size() == 0 || std::exchange(flush_expected_, true)) return;
+    loop_.at_flush(lifetime_.guard([this] { flush(); }));
+  }
+
+  void flush() {
+    const auto progress = outbox_.write_to(socket_->get());
+    if (!progress) {
+      // Nothing may follow a frame that was cut short.
+      closed_ = true;
+      outbox_ = {};
+      return loop_.defer(lifetime_.guard([this, error = progress.error()] { close(error); }));
+    }
+    switch (*progress) {
+      case Outbox::Progress::drained:
+        flush_expected_ = false;
+        return loop_.defer(lifetime_.guard([this] {
+          if (outbox_.size() == 0) receiver_->on_drained();
+        }));
+      case Outbox::Progress::socket_full:
+        return socket_->when_writable(resume_flushing());
+      case Outbox::Progress::needs_disk:
+        return loop_.workers().submit(
+            [&loop = loop_, job = outbox_.disk_job(), resume = resume_flushing()]() mutable {
+              job();
+              loop.turn(std::move(resume));
+            });
+    }
+  }
+
+  Task resume_flushing() {
+    return lifetime_.guard([this] {
+      flush_expected_ = false;
+      flush_soon();
+    });
+  }
+
+  void close(const Error& reason) {
+    hang_up();
+    receiver_->on_closed(reason.message);
+  }
+
+  // A last reply, such as the error that explains the hang-up, still leaves with this turn's
+  // output.
+  void hang_up() {
+    closed_ = true;
+    lifetime_.renew();
+    if (socket_ && outbox_.size() > 0) {
+      loop_.at_flush([socket = socket_->release(), outbox = std::exchange(outbox_, {})]() mutable {
+        std::ignore = outbox.write_to(socket.get());
+      });
+    }
+    socket_.reset();
+    outbox_ = {};
+  }
+
+  Loop& loop_;
+  Receiver<Bytes>* receiver_ = nullptr;
+  std::shared_ptr<Dialer::Attempt> attempt_;
+  std::unique_ptr<Socket> socket_;  // Set while connected.
+  Inbox inbox_;
+  Outbox outbox_;
+  bool paused_ = false;
+  bool awaiting_input_ = false;
+  bool flush_expected_ = false;  // At the end of the turn, or once the socket or the disk is ready.
+  bool closed_ = false;
+  Lifetime lifetime_;
+};
+
+}  // namespace
+
+TcpNetwork::TcpNetwork(Loop& loop) : loop_(loop), dialer_(loop) {
+  std::signal(SIGPIPE, SIG_IGN);  // Sendfile has no flag for this.
+}
+
+Result<> TcpNetwork::listen(const Address& address, size_t max_frame_bytes, Acceptor acceptor) {
+  auto listener = TcpListener::open(
+      loop_, address,
+      [this, max_frame_bytes, acceptor = std::move(acceptor)](Descriptor accepted) mutable {
+        auto connection = std::make_unique<TcpConnection>(loop_, max_frame_bytes);
+        if (connection->adopt(std::move(accepted))) acceptor(std::move(connection));
+      });
+  TRY(listener);
+  listeners_.push_back(std::move(*listener));
+  return {};
+}
+
+std::unique_ptr<Connection> TcpNetwork::connect(const Address& address, size_t max_frame_bytes) {
+  auto connection = std::make_unique<TcpConnection>(loop_, max_frame_bytes);
+  connection->dial(dialer_, address);
+  return connection;
+}
+
+}  // namespace highwater::os

@@ -1,0 +1,27 @@
+#pragma once
+
+// Real connections between clients and brokers. Destroying one still writes what it had queued, as
+// far as the socket takes it at once.
+
+#include <memory>
+#include <vector>
+
+#include "base/network.h"
+#include "base/os/tcp.h"
+
+namespace highwater::os {
+
+class TcpNetwork final : public Network {
+ public:
+  explicit TcpNetwork(Loop& loop);
+
+  Result<> listen(const Address& address, size_t max_frame_bytes, Acceptor acceptor) override;
+  std::unique_ptr<Connection> connect(const Address& address, size_t max_frame_bytes) override;
+
+ private:
+  Loop& loop_;
+  Dialer dialer_;
+  std::vector<std::unique_ptr<TcpListener>> listeners_;
+};
+
+}  // namespace highwater::os

@@ -1,0 +1,38 @@
+#pragma once
+
+// A node's log on standard error: one line for each event.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/events.h"
+
+namespace spdlog {
+class logger;
+}
+
+namespace highwater {
+
+// Escapes control characters, so that a client's text can neither forge a line nor steer a
+// terminal.
+std::string one_line(std::string_view text);
+
+class EventLog {
+ public:
+  explicit EventLog(NodeId node);
+
+  // Lines are held back until this is called, so that a failed start prints its cause alone.
+  void open();
+
+  void write(const Event& event);
+  void write_fatal(std::string_view reason);
+
+ private:
+  std::shared_ptr<spdlog::logger> logger_;
+  bool open_ = false;
+  std::vector<Event> held_;
+};
+
+}  // namespace highwater

@@ -1,0 +1,202 @@
+#include "broker/server/grpc_peers.h"
+
+#include <fcntl.h>
+#include <grpc/grpc.h>
+#include <grpcpp/create_channel_posix.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/check.h"
+#include "broker/server/grpc_stream.h"
+
+namespace highwater {
+namespace {
+
+constexpr Duration kProbeTimeout = 1s;
+
+// In the order of Service.
+constexpr auto kMethods = std::to_array<std::string_view>({
+    "/highwater.pb.PeersV1/Raft",
+    "/highwater.pb.PeersV1/Controller",
+    "/highwater.pb.PeersV1/Replication",
+});
+
+constexpr auto kChannelArguments = std::to_array<std::pair<const char*, int>>({
+    {GRPC_ARG_MINIMAL_STACK, 1},
+    {GRPC_ARG_ENABLE_CHANNELZ, 0},
+    {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, 512 << 20},
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
+    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+    {GRPC_ARG_KEEPALIVE_TIME_MS, INT_MAX},  // Never: silence is for logic's own timers.
+});
+
+void cut(const os::Descriptor& socket) { ::shutdown(socket.get(), SHUT_RDWR); }
+
+bool is_hung_up(const os::Descriptor& socket) {
+  pollfd state{.fd = socket.get()};
+  return ::poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
+}
+
+class OutgoingCall final : public GrpcCall {
+ public:
+  OutgoingCall(os::Descriptor socket, std::shared_ptr<os::Descriptor> handle,
+               const Address& address, Service service, grpc::CompletionQueue& queue)
+      : handle_(std::move(handle)) {
+    grpc::ChannelArguments arguments;
+    for (const auto& [name, value] : kChannelArguments) arguments.SetInt(name, value);
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, address.to_string());
+    grpc::GenericStub stub(
+        grpc::CreateCustomInsecureChannelFromFd(address.to_string(), socket.release(), arguments));
+    stream_ =
+        stub.PrepareCall(&context_, std::string(kMethods.at(static_cast<size_t>(service))), &queue);
+  }
+
+  void begin(void* tag) override { stream_->StartCall(tag); }
+  void read(void* tag) override { stream_->Read(&incoming, tag); }
+  void write(const grpc::ByteBuffer& message, grpc::WriteOptions options, void* tag) override {
+    stream_->Write(message, options, tag);
+  }
+  void cancel() override {
+    cut(*handle_);
+    context_.TryCancel();
+  }
+
+ private:
+  std::shared_ptr<os::Descriptor> handle_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;  // Lives in the context's memory.
+};
+
+struct IncomingCall final : GrpcCall {
+  void begin(void* tag) override { stream.SendInitialMetadata(tag); }
+  void read(void* tag) override { stream.Read(&incoming, tag); }
+  void write(const grpc::ByteBuffer& message, grpc::WriteOptions options, void* tag) override {
+    stream.Write(message, options, tag);
+  }
+  void cancel() override { context.TryCancel(); }
+
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter stream{&context};
+};
+
+}  // namespace
+
+struct GrpcPeers::Grpc {
+  explicit Grpc(os::Loop& loop) {
+    ::grpc_init();  // Never undone, because shutting the library down can take ten seconds.
+    grpc::ServerBuilder builder;
+    for (const auto& [name, value] : kChannelArguments) builder.AddChannelArgument(name, value);
+    builder.RegisterAsyncGenericService(&service);
+    auto owned_queue = builder.AddCompletionQueue();
+    queue = owned_queue.get();
+    server = builder.BuildAndStart();
+    CHECK(server != nullptr);
+    completions.emplace(loop, std::move(owned_queue));
+  }
+
+  grpc::AsyncGenericService service;
+  grpc::ServerCompletionQueue* queue;
+  std::unique_ptr<grpc::Server> server;
+  std::optional<Completions> completions;  // Goes first, because completing a call uses the server.
+};
+
+struct GrpcPeers::Probe {
+  explicit Probe(Clock& clock) : deadline(clock) {}
+
+  Callback<bool> refused;
+  std::shared_ptr<os::Dialer::Attempt> attempt;
+  Timer deadline;
+};
+
+GrpcPeers::GrpcPeers(os::Loop& loop)
+    : loop_(loop), dialer_(loop), grpc_(std::make_unique<Grpc>(loop)) {}
+
+GrpcPeers::~GrpcPeers() {
+  for (const auto& handle : handles_) {
+    if (const auto socket = handle.lock()) cut(*socket);
+  }
+  grpc_->server->Shutdown(gpr_inf_past(GPR_CLOCK_MONOTONIC));
+}
+
+Result<> GrpcPeers::listen(const Address& address, Acceptor acceptor) {
+  CHECK(listener_ == nullptr);
+  auto listener = os::TcpListener::open(loop_, address, [this](os::Descriptor socket) {
+    // gRPC does not say when it is done with a socket, but it does hang up.
+    std::erase_if(accepted_, [](const auto& handle) { return is_hung_up(*handle); });
+    auto handle = keep_handle(socket);
+    if (!handle) return;
+    accepted_.push_back(std::move(*handle));
+    grpc::AddInsecureChannelFromFd(grpc_->server.get(), socket.release());
+  });
+  TRY(listener);
+  listener_ = std::move(*listener);
+  acceptor_ = std::move(acceptor);
+  await_call();
+  return {};
+}
+
+void GrpcPeers::await_call() {
+  const auto call = std::make_shared<IncomingCall>();
+  void* const tag = Completions::tag(lifetime_.guard([this, call](bool ok) {
+    if (!ok) return;  // The server is shutting down.
+    await_call();
+    const auto* method = std::ranges::find(kMethods, call->context.method());
+    if (method == kMethods.end()) {
+      return call->stream.Finish({grpc::StatusCode::UNIMPLEMENTED, "no such method"},
+                                 Completions::tag([call](bool /*ok*/) {}));
+    }
+    auto stream = std::make_unique<GrpcStream>(loop_, *grpc_->completions);
+    stream->attach(call);
+    acceptor_(static_cast<Service>(method - kMethods.begin()), std::move(stream));
+  }));
+  grpc_->service.RequestCall(&call->context, &call->stream, grpc_->queue, grpc_->queue, tag);
+}
+
+std::unique_ptr<PeerStream> GrpcPeers::connect(const Address& address, Service service) {
+  auto stream = std::make_unique<GrpcStream>(loop_, *grpc_->completions);
+  stream->dial(
+      dialer_, address,
+      [this, address, service](os::Descriptor socket) -> Result<std::shared_ptr<GrpcCall>> {
+        auto handle = keep_handle(socket);
+        TRY(handle);
+        return std::make_shared<OutgoingCall>(std::move(socket), std::move(*handle), address,
+                                              service, *grpc_->queue);
+      });
+  return stream;
+}
+
+void GrpcPeers::probe(const Address& address, Callback<bool> refused) {
+  const auto probe = probes_.emplace(probes_.end(), loop_);
+  const auto answer = [this, probe](bool was_refused) {
+    auto tell = std::move(probe->refused);
+    probes_.erase(probe);
+    tell(was_refused);
+  };
+  probe->refused = std::move(refused);
+  probe->deadline.start(kProbeTimeout, [answer] { answer(false); });
+  probe->attempt = dialer_.dial(address, [answer](Result<os::Descriptor, os::DialError> outcome) {
+    answer(!outcome && outcome.error().refused);
+  });
+}
+
+// A second descriptor, because gRPC closes its own at any time and the number may then be reused.
+Result<std::shared_ptr<os::Descriptor>> GrpcPeers::keep_handle(const os::Descriptor& socket) {
+  os::Descriptor copy(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) return fail("cannot set up a stream: {}", os::error_text());
+  auto handle = std::make_shared<os::Descriptor>(std::move(copy));
+  std::erase_if(handles_, [](const auto& old) { return old.expired(); });
+  handles_.push_back(handle);
+  return handle;
+}
+
+}  // namespace highwater

@@ -1,0 +1,62 @@
+#include "broker/server/health.h"
+
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+namespace highwater {
+namespace {
+
+using Json = nlohmann::json;
+
+Json ids_json(const std::vector<NodeId>& ids) {
+  Json list = Json::array();
+  for (const NodeId id : ids) list.push_back(id.value);
+  return list;
+}
+
+Json status_json(const NodeStatus& status) {
+  Json partitions = Json::array();
+  for (const PartitionStatus& partition : status.partitions) {
+    partitions.push_back({{"topic", partition.name.topic},
+                          {"partition", partition.name.index.value},
+                          {"leader", partition.leader.value},
+                          {"leader_epoch", partition.leader_epoch.value},
+                          {"replicas", ids_json(partition.replicas)},
+                          {"isr", ids_json(partition.isr)},
+                          {"elr", ids_json(partition.elr)},
+                          {"high_watermark", partition.high_watermark.value},
+                          {"log_end", partition.log_end.value}});
+  }
+  return {{"id", status.id.value},
+          {"pid", ::getpid()},
+          {"ready", status.ready},
+          {"controller", status.controller.value},
+          {"term", status.term.value},
+          {"metadata_index", status.metadata_index.value},
+          {"live_brokers", ids_json(status.live_brokers)},
+          {"partitions", std::move(partitions)}};
+}
+
+}  // namespace
+
+os::HttpResponse answer_health(const os::HttpRequest& request, const HealthSource& node) {
+  if (request.method != "GET" && request.method != "HEAD") {
+    return {.status = 405, .body = "only GET and HEAD are served\n"};
+  }
+  const std::string path = request.target.substr(0, request.target.find('?'));
+  if (path == "/health") return {.body = "alive\n"};
+  if (path == "/ready") {
+    if (node.ready()) return {.body = "ready\n"};
+    return {.status = 503, .body = "not ready\n"};
+  }
+  if (path == "/v1/status") {
+    return {
+        .content_type = "application/json",
+        .body =
+            status_json(node.status()).dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
+  }
+  return {.status = 404, .body = "try /health, /ready or /v1/status\n"};
+}
+
+}  // namespace highwater

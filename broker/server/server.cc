@@ -1,0 +1,100 @@
+#include "broker/server/server.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <random>
+
+#include "base/os/http.h"
+#include "base/os/posix_disk.h"
+#include "base/os/rocks_store.h"
+#include "base/os/tcp_network.h"
+#include "broker/node.h"
+#include "broker/server/event_log.h"
+#include "broker/server/grpc_peers.h"
+#include "broker/server/health.h"
+
+namespace highwater {
+namespace {
+
+void tune_process() {
+  // By default each large batch is mapped, faulted in and unmapped again. Every thread runs logic,
+  // so with an arena for each the freed memory that is kept would add up.
+  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  ::mallopt(M_ARENA_MAX, 2);
+
+  // Each segment and each connection takes a descriptor.
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+uint64_t seed_from_os() {
+  std::random_device entropy("/dev/urandom");
+  return uint64_t{entropy()} << 32 | entropy();
+}
+
+// Everything here is destroyed in reverse order, and only once the loop has stopped.
+Result<> serve_node(const NodeSettings& settings, const std::function<void()>& started) {
+  os::Loop loop;
+  const auto disk = os::PosixDisk::lock(loop, settings.log_dir);
+  TRY(disk);
+  os::RocksStore store(loop, std::filesystem::path(settings.log_dir) / os::kStoreDirectory);
+  os::TcpNetwork network(loop);
+  GrpcPeers peers(loop);
+  Random random(seed_from_os());
+  EventLog log(settings.id);
+  Events events;
+  events.subscribe([&](const Event& event) { log.write(event); });
+  World world{.clock = loop,
+              .network = network,
+              .peers = peers,
+              .disk = **disk,
+              .store = store,
+              .random = random,
+              .events = events,
+              .halt = [&](const std::string& reason) {
+                log.write_fatal(reason);
+                ::_exit(1);
+              }};
+  Node node(world, settings);
+
+  const HealthSource health{[&] { return node.ready(); }, [&] { return node.status(); }};
+  Result<std::unique_ptr<os::HttpServer>> http;
+  const auto start = [&]() -> Result<> {
+    // The loop stops in a later turn, so that the node's last output is flushed.
+    loop.on_termination([&] { node.stop([&] { loop.post([&] { loop.stop(); }); }); });
+    if (settings.http_listener) {
+      http = os::HttpServer::listen(loop, *settings.http_listener, [&](const auto& request) {
+        return answer_health(request, health);
+      });
+      TRY(http);
+    }
+    TRY(node.start());
+    log.open();
+    if (started) started();
+    return {};
+  };
+
+  Result<> outcome;
+  loop.turn([&] {
+    outcome = start();
+    if (!outcome) loop.stop();
+  });
+  loop.run();
+  return outcome;
+}
+
+}  // namespace
+
+int run_node(const NodeSettings& settings, const std::function<void()>& started) {
+  tune_process();
+  const Result<> outcome = serve_node(settings, started);
+  if (outcome) return 0;
+  fmt::print(stderr, "highwater: {}\n", one_line(outcome.error().message));
+  return 1;
+}
+
+}  // namespace highwater
