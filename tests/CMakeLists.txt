@@ -18,3 +18,8 @@ highwater_test(storage storage sim_world)
 highwater_test(raft raft sim_world)
 highwater_test(os os server)
 highwater_test(broker sim)
+
+# Decodes and encodes again what Kafka's Java client wrote, for process/test_codec.py.
+add_executable(codec_echo process/codec_echo.cc)
+highwater_link(codec_echo PRIVATE kafka)
+target_compile_options(codec_echo PRIVATE -O0)

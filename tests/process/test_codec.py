@@ -1,0 +1,158 @@
+"""The codec against Kafka's Java client, since a codec tested on itself shares its own mistakes.
+
+Every request in `ServedRequests` joins by itself. A member is matched with Kafka's field of the
+same name, so one that is named differently needs a line in RENAMED.
+"""
+
+import functools
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("HIGHWATER_BUILD", "build/release")
+CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
+
+# Our member: the fields of Kafka's that it may stand for, in snake case and without "_ms".
+RENAMED = {
+    "authorized_operations": ["topic_authorized_operations"],
+    "config_error": ["topic_config_error_code"],
+    "controller": ["controller_id"],
+    "error": ["error_code"],
+    "error_message": ["batch_index_error_message"],
+    "forgotten_topics": ["forgotten_topics_data"],
+    "id": ["broker_id", "node_id", "topic_id"],
+    "index": ["batch_index", "partition", "partition_index"],
+    "isr": ["isr_nodes"],
+    "keys": ["configuration_keys", "coordinator_keys"],
+    "leader": ["leader_id"],
+    "max_bytes": ["partition_max_bytes"],
+    "name": ["resource_name", "topic"],
+    "operation": ["config_operation"],
+    "partitions": ["partition_data", "partition_indexes", "partition_responses"],
+    "replicas": ["broker_ids", "replica_nodes"],
+    "resources": ["responses", "results"],
+    "source": ["config_source"],
+    "topics": ["responses", "results", "topic_data"],
+    "type": ["config_type", "resource_type"],
+}
+
+
+def converse(command, lines):
+    """Gives a program these lines, and parses each line of its answer as JSON."""
+    answer = subprocess.run(
+        command, input="\n".join(lines), stdout=subprocess.PIPE, text=True, check=True, timeout=240
+    )
+    return [json.loads(line) for line in answer.stdout.splitlines()]
+
+
+def highwater(lines):
+    return converse([BUILD / "tests" / "codec_echo"], lines)
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    classes = tmp_path_factory.mktemp("codec-check")
+    jars = subprocess.check_output([ROOT / "tests" / "kafka", "classpath"], text=True).strip()
+    source = ROOT / "tests" / "java" / "CodecCheck.java"
+    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, source], check=True)
+    quick = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    return functools.partial(converse, ["java", *quick, "-cp", f"{classes}:{jars}", "CodecCheck"])
+
+
+@functools.cache
+def member_at(place):
+    """The name of the member in the `wire(...)` call at FILE:LINE."""
+    path, line = place.rsplit(":", 1)
+    path = ROOT / path[path.rindex("proto/kafka/") :]
+    return re.search(r"wire\((?:\w+\.)*(\w+)", path.read_text().splitlines()[int(line) - 1])[1]
+
+
+def member_for(field, members):
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field).lower().removesuffix("_ms")
+    if name in members:
+        return name
+    return next((member for member in members if name in RENAMED.get(member, [])), None)
+
+
+def parse_default(text):
+    words = {"null": None, "true": True, "false": False, "": ""}
+    return words[text] if text in words else int(text, 0)
+
+
+def compare(ours, theirs, path):
+    if isinstance(theirs, dict):
+        assert isinstance(ours, dict), path
+        compare_struct({member_at(place): value for place, value in ours.items()}, theirs, path)
+    elif isinstance(theirs, list):
+        assert isinstance(ours, list), path
+        assert len(ours) == len(theirs), path
+        for our_element, their_element in zip(ours, theirs, strict=True):
+            compare(our_element, their_element, f"{path}[]")
+    else:
+        assert ours == theirs, path
+
+
+def compare_struct(members, theirs, path):
+    for field, value in theirs["sent"].items():
+        member = member_for(field, members)
+        assert member, f"{path}.{field} matches none of {list(members)}"
+        compare(members.pop(member), value, f"{path}.{field}")
+    # Fields that were not sent may belong to versions that are not served, and have no member.
+    for field in theirs["unset"]:
+        if member := member_for(field, members):
+            assert not members.pop(member), f"{path}.{field} was not sent"
+    for field, default in theirs["defaults"].items():
+        if member := member_for(field, members):
+            assert members.pop(member) == parse_default(default), f"default of {path}.{field}"
+
+
+def test_every_served_version_agrees_with_the_java_client(java):
+    versions = [
+        (api["name"], api["key"], version)
+        for api in highwater(["served"])
+        for version in range(api["oldest"], api["newest"] + 1)
+    ]
+    samples = java(f"messages {key} {version}" for _, key, version in versions)
+    assert versions
+    assert {(s["name"], s["key"], s["version"], s["kind"]) for s in samples} == {
+        (*version, kind) for version in versions for kind in ("Request", "Response")
+    }
+
+    echoes = highwater(
+        f"Request {s['frame']}"
+        if s["kind"] == "Request"
+        else f"Response {s['key']} {s['version']} {s['frame']}"
+        for s in samples
+    )
+    for sample, echo in zip(samples, echoes, strict=True):
+        title = "{name}{kind} v{version}".format(**sample)
+        assert "error" not in echo, f"{title}: {echo['error']}"
+        compare(echo["fields"], sample["fields"], title)
+        assert echo["frame"] == sample["frame"], title
+        assert echo["shortest"] == len(sample["frame"]) // 2, f"a truncated {title} decodes"
+
+
+def test_batches_agree_with_the_java_client_from_every_codec_to_every_codec(java):
+    produced = java(f"build {codec}" for codec in CODECS)
+    cases = [(batch, codec) for batch in produced for codec in CODECS]
+    echoes = highwater(
+        f"batch {codec.replace('none', 'uncompressed')} {batch['bytes']}" for batch, codec in cases
+    )
+    assert [echo["error"] for echo in echoes if "error" in echo] == []
+    stored = java(f"read {echo['stored']}" for echo in echoes)
+
+    assert len(cases) == len(CODECS) ** 2
+    for (batch, codec), echo, reread in zip(cases, echoes, stored, strict=True):
+        title = f"{batch['codec']} to {codec}"
+        assert reread["codec"] == codec, title
+        assert echo["header"] == reread["header"] == batch["header"], title
+        assert echo["records"] == reread["records"] == batch["records"], title
+        if codec == batch["codec"]:
+            assert echo["stored"] == batch["bytes"], title
+        if codec == "none":
+            assert echo["rebuilt"] == produced[0]["bytes"], title
