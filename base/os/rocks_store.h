@@ -1,8 +1,7 @@
 #pragma once
 
 // The real store. RocksDB is opened on first use, so a node that is only a broker never pays for
-// it. Batches that wait together share one synced write. Once a write has failed, all later ones
-// do.
+// it. Batches that wait together share one synced write. After one fails, all later ones do.
 
 #include <filesystem>
 #include <memory>

@@ -8,10 +8,6 @@
 #include <cstring>
 
 namespace highwater::os {
-namespace {
-
-constexpr int kAcceptsPerTurn = 64;
-constexpr Duration kAcceptRetryDelay = 50ms;
 
 struct Endpoint {
   union {
@@ -27,6 +23,11 @@ struct Endpoint {
 };
 
 using Endpoints = std::vector<Endpoint>;
+
+namespace {
+
+constexpr int kAcceptsPerTurn = 64;
+constexpr Duration kAcceptRetryDelay = 50ms;
 
 // Blocks, unless the flags forbid names. IPv4 comes first, which is where Kafka's clients look.
 Result<Endpoints> resolve(const std::string& host, int flags) {

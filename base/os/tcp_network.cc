@@ -128,8 +128,7 @@ class TcpConnection final : public Connection {
     receiver_->on_closed(reason.message);
   }
 
-  // A last reply, such as the error that explains the hang-up, still leaves with this turn's
-  // output.
+  // A last reply, such as the error that explains the hang-up, still leaves in this turn.
   void hang_up() {
     closed_ = true;
     lifetime_.renew();

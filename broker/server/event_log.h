@@ -15,8 +15,7 @@ class logger;
 
 namespace highwater {
 
-// Escapes control characters, so that a client's text can neither forge a line nor steer a
-// terminal.
+// Escapes control characters, so that a client's text cannot forge a line or steer a terminal.
 std::string one_line(std::string_view text);
 
 class EventLog {

@@ -34,9 +34,10 @@ constexpr auto kChannelArguments = std::to_array<std::pair<const char*, int>>({
     {GRPC_ARG_MINIMAL_STACK, 1},
     {GRPC_ARG_ENABLE_CHANNELZ, 0},
     {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, 512 << 20},
-    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
-    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
-    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+    // Without this the connection's window stays at 64 KiB, whatever the stream's is, and a larger
+    // message waits for round trips. Its pings are rare, and are sent only while data flows.
+    {GRPC_ARG_HTTP2_BDP_PROBE, 1},
+    {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},   // Any number is allowed.
     {GRPC_ARG_KEEPALIVE_TIME_MS, INT_MAX},  // Never: silence is for logic's own timers.
 });
 
