@@ -38,6 +38,7 @@ class Node {
   const NodeSettings settings_;
   std::unique_ptr<ControllerHost> controller_;
   std::unique_ptr<Broker> broker_;
+  Timer farewell_{world_.clock};
 };
 
 }  // namespace highwater

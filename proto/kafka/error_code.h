@@ -25,7 +25,7 @@ namespace highwater {
   X(fenced_leader_epoch, 74) X(unknown_leader_epoch, 75) X(unsupported_compression_type, 76) \
   X(stale_broker_epoch, 77) X(offset_not_available, 78) X(invalid_record, 87) \
   X(invalid_update_version, 95) X(unknown_topic_id, 100) X(duplicate_broker_registration, 101) \
-  X(inconsistent_cluster_id, 104) X(ineligible_replica, 107)
+  X(inconsistent_cluster_id, 104) X(ineligible_replica, 107) X(mismatched_endpoint_type, 114)
 // clang-format on
 
 enum class ErrorCode : int16_t {

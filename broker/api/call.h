@@ -1,0 +1,60 @@
+#pragma once
+
+// One request on its way to an answer. It is dropped, with whatever it waits for, if its connection
+// closes.
+
+#include <optional>
+
+#include "broker/api/waits.h"
+#include "proto/kafka/codec.h"
+
+namespace highwater {
+
+class Call {
+ public:
+  Call(kafka::RequestHeader header, const std::string& listener, EndOfTurn& on_finished)
+      : header_(std::move(header)), listener_(listener), on_finished_(on_finished) {}
+
+  const kafka::RequestHeader& header() const { return header_; }
+  int16_t version() const { return header_.version; }
+  const std::string& listener() const { return listener_; }
+
+  template <class Request>
+  void reply(const typename Request::Response& response) {
+    frame = kafka::encode_response<Request>(header_, response);
+    finish();
+  }
+  void close_connection(std::string reason) {
+    closing = std::move(reason);
+    finish();
+  }
+  void finish() {
+    finished = true;
+    on_finished_.request();
+  }
+
+  // Makes an attempt now, and again on news of these partitions, until one finishes the call. The
+  // one that is told it is the last must do so.
+  void attempt(Waits& waits, std::vector<PartitionId> partitions, Duration timeout,
+               Waits::Attempt attempt) {
+    attempt(timeout <= Duration::zero());
+    if (finished) return;
+    wait_.emplace(waits, std::move(partitions), timeout,
+                  [this, attempt = std::move(attempt)](bool last) mutable {
+                    if (!finished) attempt(last);
+                  });
+  }
+
+  Lifetime lifetime;
+  bool finished = false;
+  std::optional<Frame> frame;          // None for acks=0.
+  std::optional<std::string> closing;  // Why, if the connection is to close instead.
+
+ private:
+  kafka::RequestHeader header_;
+  const std::string& listener_;
+  EndOfTurn& on_finished_;
+  std::optional<Waits::Wait> wait_;
+};
+
+}  // namespace highwater

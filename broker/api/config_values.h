@@ -1,0 +1,28 @@
+#pragma once
+
+// Between settings and the forms that they take in Kafka's requests.
+
+#include "base/setting_descriptions.h"
+#include "proto/kafka/messages/configs.h"
+
+namespace highwater {
+
+inline kafka::ConfigSource to_wire(SettingSource source) {
+  if (source == SettingSource::topic) return kafka::ConfigSource::topic;
+  return source == SettingSource::node ? kafka::ConfigSource::static_broker
+                                       : kafka::ConfigSource::default_value;
+}
+
+inline Outcome<Properties> read_configs(const std::vector<kafka::ConfigValue>& configs) {
+  Properties properties;
+  for (const auto& [name, value] : configs) {
+    if (!value)
+      return refuse(ErrorCode::invalid_config, "The setting '{:.100}' has no value.", name);
+    if (!properties.emplace(name, *value).second) {
+      return refuse(ErrorCode::invalid_request, "The setting '{:.100}' is given twice.", name);
+    }
+  }
+  return properties;
+}
+
+}  // namespace highwater

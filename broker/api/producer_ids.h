@@ -1,0 +1,27 @@
+#pragma once
+
+// Hands out producer ids from blocks that the controller has committed, so that no two producers
+// ever share one. What is left of a block is lost with the process.
+
+#include <deque>
+
+#include "broker/metadata/controller_link.h"
+
+namespace highwater {
+
+class ProducerIds {
+ public:
+  explicit ProducerIds(ControllerLink& controller) : controller_(controller) {}
+
+  void take(Callback<Outcome<ProducerId>> taker);
+
+ private:
+  void serve();
+
+  ControllerLink& controller_;
+  ProducerId next_;
+  ProducerId end_;
+  std::deque<Callback<Outcome<ProducerId>>> takers_;  // If there are any, a block is on its way.
+};
+
+}  // namespace highwater

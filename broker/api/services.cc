@@ -1,0 +1,70 @@
+#include "broker/api/services.h"
+
+#include "base/lookup.h"
+
+namespace highwater {
+
+PartitionId Services::resolve(const std::string& topic, PartitionIndex index) const {
+  const TopicId* id = lookup(image().topic_ids(), topic);
+  return {id ? *id : TopicId(), index};
+}
+
+Outcome<Leader*> Services::leader(PartitionId id, LeaderEpoch claimed) const {
+  if (!image().partition(id)) return refuse(ErrorCode::unknown_topic_or_partition);
+  if (!replicas) return refuse(ErrorCode::not_leader_or_follower);
+  return replicas->leader_for_client(id, claimed);
+}
+
+Outcome<Leader*> Services::same_leader(PartitionId id, LeaderEpoch epoch) const {
+  auto found = leader(id);
+  if (found && (*found)->epoch() != epoch) return refuse(ErrorCode::not_leader_or_follower);
+  return found;
+}
+
+std::optional<kafka::BrokerEndpoint> Services::endpoint(NodeId broker, const Call& call) const {
+  const BrokerState* state = image().broker(broker);
+  const Address* address = state ? lookup(state->listeners, call.listener()) : nullptr;
+  if (!address) return std::nullopt;
+  return kafka::BrokerEndpoint{broker, address->host, address->port};
+}
+
+std::optional<kafka::CurrentLeader> Services::redirect(
+    PartitionId id, ErrorCode error, const Call& call,
+    std::vector<kafka::BrokerEndpoint>& endpoints) const {
+  if (error != ErrorCode::not_leader_or_follower && error != ErrorCode::fenced_leader_epoch)
+    return {};
+  const PartitionState* state = image().partition(id);
+  const auto address = state ? endpoint(state->leader, call) : std::nullopt;
+  if (!address) return {};
+  if (std::ranges::count(endpoints, state->leader, &kafka::BrokerEndpoint::id) == 0) {
+    endpoints.push_back(*address);
+  }
+  return kafka::CurrentLeader{state->leader, state->leader_epoch};
+}
+
+void Services::forward(Call& call, std::vector<Outcome<pb::ControllerRequest>> requests,
+                       Duration timeout, Callback<const std::vector<Outcome<>>&> done) const {
+  struct Gathering {
+    std::vector<Outcome<>> outcomes;
+    size_t missing;
+    Callback<const std::vector<Outcome<>>&> done;
+  };
+  if (requests.empty()) return done({});
+  const auto gathering = std::make_shared<Gathering>(
+      Gathering{std::vector<Outcome<>>(requests.size()), requests.size(), std::move(done)});
+  for (size_t i = 0; i < requests.size(); ++i) {
+    auto gather = [gathering, i](const auto& outcome) {
+      if (!outcome) gathering->outcomes[i] = std::unexpected(outcome.error());
+      if (--gathering->missing == 0) gathering->done(gathering->outcomes);
+    };
+    if (!requests[i]) {
+      gather(requests[i]);
+      continue;
+    }
+    // Some clients send a timeout of zero, and still expect to be told the outcome.
+    controller.ask(std::move(*requests[i]), timeout > Duration::zero() ? timeout : 5s,
+                   call.lifetime.guard(gather));
+  }
+}
+
+}  // namespace highwater

@@ -1,0 +1,154 @@
+#include "broker/api/config_values.h"
+#include "broker/api/handlers.h"
+#include "proto/convert.h"
+
+namespace highwater {
+namespace {
+
+using kafka::CreatePartitionsRequest;
+using kafka::CreateTopicsRequest;
+using kafka::DeleteTopicsRequest;
+
+// One request for the controller from each topic, unless that is named more than once.
+std::vector<Outcome<pb::ControllerRequest>> for_each_topic(const auto& request, auto translate) {
+  std::map<std::string_view, int> mentions;
+  for (const auto& topic : request.topics) ++mentions[topic.name];
+  std::vector<Outcome<pb::ControllerRequest>> requests;
+  for (const auto& topic : request.topics) {
+    if (mentions[topic.name] > 1) {
+      requests.emplace_back(refuse(ErrorCode::invalid_request, "The topic is named twice."));
+    } else if (requests.emplace_back(translate(topic))) {
+      requests.back()->set_validate_only(request.validate_only);
+    }
+  }
+  return requests;
+}
+
+Outcome<pb::ControllerRequest> creation(const NodeSettings& settings,
+                                        CreateTopicsRequest::Topic topic) {
+  const auto properties = read_configs(topic.configs);
+  TRY(properties);
+  pb::ControllerRequest request;
+  pb::CreateTopic& create = *request.mutable_create_topic();
+  create.set_name(topic.name);
+  set_properties(create.mutable_settings(), *properties);
+  create.set_partitions(topic.num_partitions == -1 ? settings.num_partitions
+                                                   : topic.num_partitions);
+  create.set_replication_factor(topic.replication_factor == -1 ? settings.default_replication_factor
+                                                               : topic.replication_factor);
+  if (topic.assignments.empty()) return request;
+
+  if (topic.num_partitions != -1 || topic.replication_factor != -1) {
+    return refuse(ErrorCode::invalid_request,
+                  "With assignments, the partition count and replication factor must be -1.");
+  }
+  std::ranges::sort(topic.assignments, {}, &CreateTopicsRequest::Assignment::index);
+  for (const auto& assignment : topic.assignments) {
+    if (assignment.index.value != create.assignments_size()) {
+      return refuse(ErrorCode::invalid_replica_assignment, "Partitions must count up from 0.");
+    }
+    set_nodes(create.add_assignments()->mutable_replicas(), assignment.replicas);
+  }
+  create.set_partitions(create.assignments_size());
+  create.set_replication_factor(create.assignments(0).replicas_size());
+  return request;
+}
+
+void describe_created(const Services& services, const pb::CreateTopic& created,
+                      kafka::CreateTopicsResponse::Topic& result) {
+  result.id = services.resolve(created.name(), {}).topic;
+  result.num_partitions = created.partitions();
+  result.replication_factor = static_cast<int16_t>(created.replication_factor());
+  for (const auto& setting :
+       describe_topic_settings(services.settings, to_properties(created.settings()))) {
+    result.configs->push_back({setting.name, setting.value, false, to_wire(setting.source)});
+  }
+}
+
+Outcome<pb::ControllerRequest> deletion(const Services& services,
+                                        DeleteTopicsRequest::Topic& topic) {
+  if (!services.settings.delete_topic_enable) return refuse(ErrorCode::topic_deletion_disabled);
+  if (topic.name.has_value() == topic.id.valid()) {
+    return refuse(ErrorCode::invalid_request, "Give either a topic's name or its id.");
+  }
+  const TopicState* state =
+      topic.name ? services.image().topic(*topic.name) : services.image().topic(topic.id);
+  if (!state)
+    return refuse(topic.name ? ErrorCode::unknown_topic_or_partition : ErrorCode::unknown_topic_id);
+  topic = {state->name, state->id};
+  // By id, so that a late copy of the request cannot delete a new topic of the same name.
+  pb::ControllerRequest request;
+  set_uuid(request.mutable_delete_topic(), state->id);
+  return request;
+}
+
+Outcome<pb::ControllerRequest> growth(const Services& services,
+                                      const CreatePartitionsRequest::Topic& topic) {
+  const TopicState* state = services.image().topic(topic.name);
+  if (!state) return refuse(ErrorCode::unknown_topic_or_partition);
+  pb::ControllerRequest request;
+  pb::AddPartitions& add = *request.mutable_add_partitions();
+  set_uuid(add.mutable_topic(), state->id);
+  add.set_total(topic.count);
+  if (!topic.assignments) return request;
+  for (const auto& assignment : *topic.assignments) {
+    set_nodes(add.add_assignments()->mutable_replicas(), assignment.replicas);
+  }
+  return request;
+}
+
+}  // namespace
+
+void handle(Services& services, Call& call, CreateTopicsRequest request) {
+  const auto creations = for_each_topic(
+      request, [&](const auto& topic) { return creation(services.settings, topic); });
+  services.forward(call, creations, request.timeout,
+                   [&services, &call, request, creations](const auto& outcomes) {
+                     kafka::CreateTopicsResponse response;
+                     for (size_t i = 0; i < outcomes.size(); ++i) {
+                       response.topics.push_back({.name = request.topics[i].name});
+                       report(response.topics.back(), outcomes[i]);
+                       if (outcomes[i])
+                         describe_created(services, creations[i]->create_topic(),
+                                          response.topics.back());
+                     }
+                     call.reply<CreateTopicsRequest>(response);
+                   });
+}
+
+void handle(Services& services, Call& call, DeleteTopicsRequest request) {
+  std::vector<DeleteTopicsRequest::Topic> topics = request.all_topics();
+  std::vector<Outcome<pb::ControllerRequest>> deletions;
+  deletions.reserve(topics.size());
+  for (auto& topic : topics) deletions.push_back(deletion(services, topic));
+  services.forward(call, std::move(deletions), request.timeout,
+                   [&call, topics](const auto& outcomes) {
+                     kafka::DeleteTopicsResponse response;
+                     for (size_t i = 0; i < outcomes.size(); ++i) {
+                       response.topics.push_back({topics[i].name, topics[i].id});
+                       report(response.topics.back(), outcomes[i]);
+                     }
+                     call.reply<DeleteTopicsRequest>(response);
+                   });
+}
+
+void handle(Services& services, Call& call, CreatePartitionsRequest request) {
+  services.forward(
+      call, for_each_topic(request, [&](const auto& topic) { return growth(services, topic); }),
+      request.timeout, [&call, request](const auto& outcomes) {
+        kafka::CreatePartitionsResponse response;
+        for (size_t i = 0; i < outcomes.size(); ++i) {
+          response.topics.push_back({.name = request.topics[i].name});
+          report(response.topics.back(), outcomes[i]);
+        }
+        call.reply<CreatePartitionsRequest>(response);
+      });
+}
+
+// Replicas stay where they were created, so none is ever on the move.
+void handle(Services& /*services*/, Call& call,
+            kafka::ListPartitionReassignmentsRequest /*request*/) {
+  call.reply<kafka::ListPartitionReassignmentsRequest>({});
+}
+
+}  // namespace highwater

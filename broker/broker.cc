@@ -1,0 +1,126 @@
+#include "broker/broker.h"
+
+namespace highwater {
+
+Broker::Broker(World& world, const NodeSettings& settings)
+    : world_(world),
+      settings_(settings),
+      directory_(world, settings),
+      controller_(
+          world, settings,
+          {.fill_heartbeat = [this](pb::Heartbeat& heartbeat) { fill_heartbeat(heartbeat); },
+           .on_metadata = [this](const auto& records,
+                                 bool snapshot) { on_metadata(records, snapshot); }}),
+      services_{world, settings, controller_, replicas_},
+      hand_over_(world.clock) {}
+
+Result<> Broker::start() {
+  for (const Listener& listener : settings_.client_listeners) {
+    TRY(world_.network.listen(listener.bind, settings_.max_request_bytes,
+                              [this, &listener](std::unique_ptr<Connection> connection) {
+                                accept_client(listener.name, std::move(connection));
+                              }));
+  }
+  // Damage is a lossy restart like any other, even though the process lives on.
+  directory_.on_damage = [this] {
+    if (phase_ == Phase::registering || phase_ == Phase::registered) begin_life(BrokerEpoch());
+  };
+  return directory_.open([this] {
+    if (phase_ == Phase::recovering) begin_life(directory_.clean_stop_epoch());
+    if (stopped_) close();
+  });
+}
+
+// A broker that knows nothing yet would tell clients that their topics do not exist.
+void Broker::accept_client(const std::string& listener, std::unique_ptr<Connection> connection) {
+  if (!was_ready_ || phase_ == Phase::closing) return;
+  const uint64_t number = ++clients_accepted_;
+  clients_.try_emplace(number, services_, listener, std::move(connection),
+                       [this, number] { clients_.erase(number); });
+}
+
+void Broker::accept_follower(std::unique_ptr<PeerStream> stream) {
+  if (replicas_) replicas_->accept(std::move(stream));
+}
+
+void Broker::begin_life(BrokerEpoch clean_stop_epoch) {
+  end_roles();
+  phase_ = Phase::registering;
+  incarnation_ = world_.random.uuid();
+  clean_epoch_ = clean_stop_epoch;
+  controller_.heartbeat_soon();
+}
+
+void Broker::end_roles() {
+  replicas_.reset();
+  for (const auto& [id, log] : directory_.logs()) services_.waits.wake(id);
+}
+
+void Broker::fill_heartbeat(pb::Heartbeat& heartbeat) const {
+  heartbeat.set_broker_epoch(replicas_ ? replicas_->life().value : BrokerEpoch().value);
+  heartbeat.set_stopping(static_cast<bool>(stopped_));
+  if (replicas_) replicas_->fill_heartbeat(heartbeat);
+  if (phase_ == Phase::registering && controller_.image().cluster_id().valid()) {
+    fill_registration(*heartbeat.mutable_registration());
+  }
+}
+
+void Broker::fill_registration(pb::Registration& registration) const {
+  BrokerState self{.id = settings_.id,
+                   .incarnation = incarnation_,
+                   .directory = directory_.directory_id(),
+                   .peer_address = settings_.peer_listener.advertised};
+  for (const Listener& listener : settings_.client_listeners) {
+    self.listeners[listener.name] = listener.advertised;
+  }
+  encode_broker(self, *registration.mutable_broker());
+  const BrokerState* last = controller_.image().broker(settings_.id);
+  registration.set_replaces_epoch(last ? last->epoch.value : BrokerEpoch().value);
+  registration.set_clean_stop_epoch(clean_epoch_.value);
+}
+
+void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapshot) {
+  const Image& image = controller_.image();
+  if (phase_ == Phase::closing || !image.cluster_id().valid()) return;
+  if (directory_.cluster_id().valid() && directory_.cluster_id() != image.cluster_id()) {
+    phase_ = Phase::closing;
+    return world_.halt(
+        fmt::format("the data directory belongs to cluster {}, but the controllers to {}",
+                    directory_.cluster_id().to_string(), image.cluster_id().to_string()));
+  }
+  const BrokerState* self = image.broker(settings_.id);
+  const bool registered = self && self->incarnation == incarnation_;
+  if (phase_ == Phase::registered) {
+    if (!registered)
+      return world_.halt(fmt::format("another broker has taken the id {}", settings_.id));
+    replicas_->on_metadata(records, snapshot);
+  } else if (phase_ == Phase::registering) {
+    controller_.heartbeat_soon();
+    if (!registered) return;
+    phase_ = Phase::registered;
+    clean_epoch_ = self->epoch;
+    directory_.bind_cluster(image.cluster_id());
+    replicas_.emplace(world_, settings_, directory_, controller_, self->epoch,
+                      [this](PartitionId id) { services_.waits.wake(id); });
+  }
+  if (ready() && !std::exchange(was_ready_, true)) {
+    world_.events.emit(EventKind::node_ready, "broker {} serves clients", settings_.id);
+  }
+  if (registered && self->stopping) close();
+}
+
+void Broker::stop(Task stopped) {
+  stopped_ = std::move(stopped);
+  if (phase_ == Phase::recovering) return;
+  if (phase_ != Phase::registered || !controller_.active().valid()) return close();
+  controller_.heartbeat_soon();
+  hand_over_.start(settings_.session_timeout, [this] { close(); });
+}
+
+void Broker::close() {
+  if (std::exchange(phase_, Phase::closing) == Phase::closing) return;
+  end_roles();
+  directory_.close(clean_epoch_, std::move(stopped_));
+}
+
+}  // namespace highwater

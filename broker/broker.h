@@ -1,0 +1,53 @@
+#pragma once
+
+// A node's broker role, through its life: recover the logs, register, serve, hand over, stop.
+
+#include <map>
+#include <optional>
+
+#include "broker/api/client_session.h"
+
+namespace highwater {
+
+class Broker {
+ public:
+  Broker(World& world, const NodeSettings& settings);
+
+  Result<> start();
+  void stop(Task stopped);
+  void accept_follower(std::unique_ptr<PeerStream> stream);
+
+  bool ready() const { return replicas_ && controller_.image().is_live(settings_.id); }
+  const ControllerLink& controller() const { return controller_; }
+  const storage::LogDirectory& directory() const { return directory_; }
+  const std::optional<Replicas>& replicas() const { return replicas_; }
+
+ private:
+  enum class Phase { recovering, registering, registered, closing };
+
+  void accept_client(const std::string& listener, std::unique_ptr<Connection> connection);
+  void begin_life(BrokerEpoch clean_stop_epoch);
+  void end_roles();
+  void fill_heartbeat(pb::Heartbeat& heartbeat) const;
+  void fill_registration(pb::Registration& registration) const;
+  void on_metadata(const std::vector<MetadataRecord>& records, bool snapshot);
+  void close();
+
+  World& world_;
+  const NodeSettings& settings_;
+  Phase phase_ = Phase::recovering;
+  Uuid incarnation_;
+  BrokerEpoch clean_epoch_;  // The life whose data the directory holds in full, if any.
+  bool was_ready_ = false;
+  Task stopped_;  // Set once it is asked to stop.
+
+  storage::LogDirectory directory_;
+  ControllerLink controller_;
+  std::optional<Replicas> replicas_;
+  Services services_;
+  std::map<uint64_t, ClientSession> clients_;
+  uint64_t clients_accepted_ = 0;
+  Timer hand_over_;
+};
+
+}  // namespace highwater

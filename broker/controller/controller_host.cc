@@ -1,0 +1,92 @@
+#include "broker/controller/controller_host.h"
+
+#include "base/lookup.h"
+
+namespace highwater {
+
+void ControllerHost::accept_broker(std::unique_ptr<PeerStream> stream) {
+  const uint64_t number = ++streams_accepted_;
+  const auto on_message = [this, number](pb::ToController& message, const Chain&) {
+    if (message.has_heartbeat()) on_heartbeat(number, message.heartbeat());
+    if (message.has_request()) on_request(number, message.request());
+  };
+  streams_.try_emplace(number, std::move(stream),
+                       BrokerChannel::Handlers{on_message, [this, number] { on_closed(number); }});
+}
+
+void ControllerHost::on_heartbeat(uint64_t number, const pb::Heartbeat& heartbeat) {
+  BrokerStream& stream = streams_.at(number);
+  if (!stream.broker.valid()) {
+    stream.broker = NodeId(heartbeat.broker());
+    // A broker that dials again has given up its older streams, which a cut may keep from closing.
+    std::erase_if(streams_, [&](const auto& other) {
+      return other.first < number && other.second.broker == stream.broker;
+    });
+  }
+  // A broker that has heard from a later term knows that this controller is deposed.
+  if (!controller_ || Term(heartbeat.term()) > quorum_.term()) return;
+
+  if (!std::exchange(stream.follows_metadata, true) &&
+      LogIndex(heartbeat.metadata_index()) < committed_.index) {
+    send_metadata(stream, snapshot(), true);
+  } else {
+    send(stream, {});
+  }
+  controller_->on_heartbeat(heartbeat);
+}
+
+void ControllerHost::on_request(uint64_t number, const pb::ControllerRequest& request) {
+  if (!controller_) return;  // The broker asks the next controller.
+  controller_->on_request(request, [this, number](pb::ControllerReply reply) {
+    pb::ToBroker message;
+    *message.mutable_reply() = std::move(reply);
+    if (BrokerStream* stream = lookup(streams_, number)) send(*stream, std::move(message));
+  });
+}
+
+void ControllerHost::on_closed(uint64_t number) {
+  if (controller_) controller_->on_stream_closed(streams_.at(number).broker);
+  streams_.erase(number);
+}
+
+void ControllerHost::apply(LogIndex index, std::string_view entry) {
+  const auto records = committed_.advance(index, entry, false);
+  if (!records) return world_.halt(records.error().message);
+  if (!controller_) return;
+  // One that has fallen far behind dials again, and gets a snapshot instead.
+  std::erase_if(streams_, [](const auto& stream) { return stream.second.channel.congested(); });
+  for (auto& [number, stream] : streams_) {
+    if (stream.follows_metadata) send_metadata(stream, entry, false);
+  }
+  controller_->on_committed(index);
+}
+
+void ControllerHost::restore(LogIndex index, std::string_view snapshot) {
+  const auto records = committed_.advance(index, snapshot, true);
+  if (!records) world_.halt(records.error().message);
+}
+
+void ControllerHost::on_leading(Term /*term*/) {
+  controller_.emplace(world_, settings_, committed_,
+                      [this](std::string entry) { return quorum_.propose(std::move(entry)); });
+  for (auto& [number, stream] : streams_) {
+    stream.follows_metadata = false;
+    send(stream, {});
+  }
+}
+
+void ControllerHost::send(BrokerStream& stream, pb::ToBroker message) {
+  message.set_term(quorum_.term().value);
+  stream.channel.send(message);
+}
+
+void ControllerHost::send_metadata(BrokerStream& stream, std::string_view batch, bool snapshot) {
+  pb::ToBroker message;
+  pb::MetadataUpdate& update = *message.mutable_metadata();
+  update.set_index(committed_.index.value);
+  update.set_snapshot(snapshot);
+  update.set_batch(std::string(batch));
+  send(stream, std::move(message));
+}
+
+}  // namespace highwater

@@ -1,0 +1,60 @@
+#pragma once
+
+// A node's controller role: a Raft voter that replays the metadata log. While it leads, it runs the
+// Controller and streams what commits to the brokers.
+
+#include <map>
+#include <optional>
+
+#include "broker/controller/controller.h"
+#include "broker/raft/quorum.h"
+#include "proto/channel.h"
+
+namespace highwater {
+
+class ControllerHost final : raft::StateMachine {
+ public:
+  ControllerHost(World& world, const NodeSettings& settings)
+      : world_(world), settings_(settings), quorum_(world, settings, *this) {}
+
+  Result<> start() { return quorum_.start(); }
+  void accept_voter(std::unique_ptr<PeerStream> stream) { quorum_.accept(std::move(stream)); }
+  void accept_broker(std::unique_ptr<PeerStream> stream);
+  void resign() { quorum_.resign(); }
+
+  bool active() const { return controller_.has_value(); }
+  const raft::Quorum& quorum() const { return quorum_; }
+  const CommittedImage& committed() const { return committed_; }
+
+ private:
+  using BrokerChannel = Channel<pb::ToController, pb::ToBroker>;
+  struct BrokerStream {
+    BrokerStream(std::unique_ptr<PeerStream> stream, BrokerChannel::Handlers handlers)
+        : channel(std::move(stream), std::move(handlers)) {}
+    BrokerChannel channel;
+    NodeId broker;
+    bool follows_metadata = false;  // It has been sent all that is committed, in this term.
+  };
+
+  void apply(LogIndex index, std::string_view entry) override;
+  std::string snapshot() const override { return encode_records(committed_.image.snapshot()); }
+  void restore(LogIndex index, std::string_view snapshot) override;
+  void on_leading(Term term) override;
+  void on_resigned() override { controller_.reset(); }
+
+  void on_heartbeat(uint64_t number, const pb::Heartbeat& heartbeat);
+  void on_request(uint64_t number, const pb::ControllerRequest& request);
+  void on_closed(uint64_t number);
+  void send(BrokerStream& stream, pb::ToBroker message);
+  void send_metadata(BrokerStream& stream, std::string_view batch, bool snapshot);
+
+  World& world_;
+  const NodeSettings& settings_;
+  CommittedImage committed_;
+  raft::Quorum quorum_;
+  std::map<uint64_t, BrokerStream> streams_;
+  uint64_t streams_accepted_ = 0;
+  std::optional<Controller> controller_;
+};
+
+}  // namespace highwater

@@ -1,0 +1,100 @@
+#include "broker/controller/topics.h"
+
+#include "broker/metadata/topic_name.h"
+#include "proto/convert.h"
+
+namespace highwater {
+
+Outcome<> Topics::create(const pb::CreateTopic& request, bool validate_only) {
+  TRY(check_topic_name(request.name()));
+  if (draft_.image().topic(request.name())) {
+    return refuse(ErrorCode::topic_already_exists, "Topic '{}' already exists.", request.name());
+  }
+  const TopicState topic{world_.random.uuid(), request.name(), to_properties(request.settings())};
+  TRY(check_settings(topic.settings));
+  const auto placement = place(draft_.image(), request.partitions(), request.replication_factor(),
+                               request.assignments());
+  TRY(placement);
+  if (validate_only) return {};
+
+  world_.events.emit(EventKind::topic_created, "topic {} has {} partitions of {} replicas",
+                     topic.name, request.partitions(), request.replication_factor());
+  draft_.write(topic);
+  write_partitions(topic.id, 0, *placement);
+  return {};
+}
+
+Outcome<> Topics::add_partitions(const pb::AddPartitions& request, bool validate_only) {
+  const auto topic = find(to_uuid(request.topic()));
+  TRY(topic);
+  const auto partitions = draft_.image().partitions_of(topic->id);
+  const int count = static_cast<int>(partitions.size());
+  if (request.total() <= count) {
+    return refuse(ErrorCode::invalid_partitions, "Topic '{}' already has {} partitions.",
+                  topic->name, count);
+  }
+  const auto placement =
+      place(draft_.image(), request.total() - count,
+            static_cast<int>(partitions.front()->replicas.size()), request.assignments());
+  TRY(placement);
+  if (validate_only) return {};
+
+  world_.events.emit(EventKind::topic_changed, "topic {} grows to {} partitions", topic->name,
+                     request.total());
+  write_partitions(topic->id, count, *placement);
+  return {};
+}
+
+Outcome<> Topics::alter_settings(const pb::AlterSettings& request, bool validate_only) {
+  auto topic = find(to_uuid(request.topic()));
+  TRY(topic);
+  if (request.replace_all()) topic->settings.clear();
+  for (const std::string& name : request.unset()) topic->settings.erase(name);
+  for (const auto& setting : request.set()) topic->settings[setting.name()] = setting.value();
+  TRY(check_settings(topic->settings));
+  if (validate_only) return {};
+
+  std::string text;
+  for (const auto& [name, value] : topic->settings) text += fmt::format(" {}={}", name, value);
+  world_.events.emit(EventKind::topic_changed, "topic {} has the settings{}", topic->name,
+                     text.empty() ? " of the cluster" : text);
+  draft_.write(*topic);
+  leadership_.settle_topic(topic->id);
+  return {};
+}
+
+Outcome<> Topics::remove(TopicId id) {
+  const auto topic = find(id);
+  TRY(topic);
+  world_.events.emit(EventKind::topic_deleted, "topic {} is deleted", topic->name);
+  draft_.write(TopicRemoval{id});
+  return {};
+}
+
+Outcome<TopicState> Topics::find(TopicId id) const {
+  if (const TopicState* topic = draft_.image().topic(id)) return *topic;
+  return refuse(ErrorCode::unknown_topic_or_partition, "The topic has been deleted.");
+}
+
+Outcome<> Topics::check_settings(const Properties& settings) const {
+  const auto parsed = settings_.topic_defaults.with(settings);
+  if (!parsed) return refuse(ErrorCode::invalid_config, "{}", parsed.error().message);
+  return {};
+}
+
+void Topics::write_partitions(TopicId topic, int first, const Placement& placement) {
+  PartitionIndex index(first);
+  for (const std::vector<NodeId>& replicas : placement) {
+    PartitionState partition{.id = {topic, index}, .replicas = replicas};
+    for (const NodeId replica : replicas) {
+      if (!draft_.image().is_live(replica)) continue;
+      partition.isr.insert(replica);
+      if (!partition.leader.valid()) partition.leader = partition.last_leader = replica;
+    }
+    draft_.write(std::move(partition));
+    index = index.next();
+  }
+  leadership_.settle_topic(topic);
+}
+
+}  // namespace highwater

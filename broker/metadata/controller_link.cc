@@ -1,0 +1,109 @@
+#include "broker/metadata/controller_link.h"
+
+namespace highwater {
+
+ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handlers handlers)
+    : world_(world),
+      settings_(settings),
+      handlers_(std::move(handlers)),
+      heartbeat_(world.clock, [this] { send_heartbeat(); }),
+      ticker_(world.clock) {
+  for (const auto& [id, address] : settings.voters) {
+    const NodeId voter = id;
+    streams_.try_emplace(voter, world, address, Service::controller,
+                         Stream::Handlers{.on_dialled = [this, voter] { on_dialled(voter); },
+                                          .on_message =
+                                              [this, voter](pb::ToBroker& message, const Chain&) {
+                                                on_message(voter, message);
+                                              }});
+  }
+  ticker_.repeat(settings.heartbeat_interval, [this] { tick(); });
+}
+
+void ControllerLink::ask(pb::ControllerRequest request, Duration timeout, Answer answer) {
+  constexpr size_t kMaxQuestions = 20'000;
+  if (questions_.size() >= kMaxQuestions) {
+    return answer(refuse(ErrorCode::request_timed_out, "Too many requests await the controller."));
+  }
+  request.set_number(++questions_asked_);
+  Question& question = questions_[request.number()];
+  *question.message.mutable_request() = std::move(request);
+  question.deadline = world_.clock.now() + timeout;
+  question.answer = std::move(answer);
+  if (active_.valid()) streams_.at(active_).send(question.message);
+}
+
+void ControllerLink::tick() {
+  // Standby controllers say nothing, so their silence matters only when nobody else speaks.
+  const Duration patience =
+      std::max(settings_.session_timeout / 2, settings_.heartbeat_interval * 2);
+  if (!heard_within(patience)) {
+    for (auto& [voter, stream] : streams_) stream.redial_if_silent_for(patience);
+  }
+  send_heartbeat();
+
+  for (auto it = questions_.begin(); it != questions_.end();) {
+    if (it->second.deadline > world_.clock.now()) {
+      ++it;
+      continue;
+    }
+    questions_.extract(it++).mapped().answer(
+        refuse(ErrorCode::request_timed_out, "No active controller answered in time."));
+  }
+}
+
+pb::ToController ControllerLink::heartbeat() const {
+  pb::ToController message;
+  pb::Heartbeat& heartbeat = *message.mutable_heartbeat();
+  heartbeat.set_broker(settings_.id.value);
+  heartbeat.set_metadata_index(metadata_.index.value);
+  heartbeat.set_term(term_.value);
+  handlers_.fill_heartbeat(heartbeat);
+  return message;
+}
+
+void ControllerLink::send_heartbeat() {
+  const pb::ToController message = heartbeat();
+  const bool searching = !active_.valid() || !heard_within(settings_.heartbeat_interval * 2);
+  for (auto& [voter, stream] : streams_) {
+    if (searching || voter == active_) stream.send(message);
+  }
+}
+
+void ControllerLink::on_dialled(NodeId voter) {
+  if (voter == active_) active_ = kNoNode;  // What we sent on its last stream may be lost.
+  streams_.at(voter).send(heartbeat());
+}
+
+void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
+  const Term term(message.term());
+  if (term < term_) return;
+  last_heard_ = world_.clock.now();
+  if (term > term_ || voter != active_) {
+    term_ = term;
+    active_ = voter;
+    send_heartbeat();
+    for (const auto& [number, question] : questions_) streams_.at(voter).send(question.message);
+  }
+  if (message.has_metadata()) on_metadata(voter, message.metadata());
+  if (message.has_reply()) on_reply(message.reply());
+}
+
+void ControllerLink::on_metadata(NodeId voter, const pb::MetadataUpdate& update) {
+  const LogIndex index(update.index());
+  if (index <= metadata_.index) return;
+  if (!update.snapshot() && index != metadata_.index.next()) return streams_.at(voter).redial();
+  const auto records = metadata_.advance(index, update.batch(), update.snapshot());
+  if (!records) return world_.halt(records.error().message);
+  handlers_.on_metadata(*records, update.snapshot());
+}
+
+void ControllerLink::on_reply(const pb::ControllerReply& reply) {
+  auto question = questions_.extract(reply.number());
+  if (!question) return;
+  const auto code = static_cast<ErrorCode>(reply.error());
+  if (code == ErrorCode::none) return question.mapped().answer(reply);
+  question.mapped().answer(refuse(code, "{}", reply.message()));
+}
+
+}  // namespace highwater

@@ -1,0 +1,68 @@
+#pragma once
+
+// A broker's side of its talk with the controllers. It keeps a stream to each, and believes the one
+// that speaks with the highest term. Heartbeats and requests go there; committed metadata comes
+// back, always ahead of the reply that depends on it.
+
+#include <map>
+
+#include "base/node_settings.h"
+#include "base/turn.h"
+#include "broker/metadata/image.h"
+#include "proto/controller.pb.h"
+#include "proto/dialer.h"
+#include "proto/kafka/error_code.h"
+
+namespace highwater {
+
+class ControllerLink {
+ public:
+  struct Handlers {
+    std::function<void(pb::Heartbeat&)> fill_heartbeat;
+    std::function<void(const std::vector<MetadataRecord>&, bool snapshot)> on_metadata;
+  };
+  using Answer = Callback<Outcome<pb::ControllerReply>>;
+
+  ControllerLink(World& world, const NodeSettings& settings, Handlers handlers);
+
+  const Image& image() const { return metadata_.image; }
+  LogIndex metadata_index() const { return metadata_.index; }
+  bool heard_within(Duration limit) const { return world_.clock.now() < last_heard_ + limit; }
+  NodeId active() const { return heard_within(settings_.session_timeout) ? active_ : kNoNode; }
+
+  void heartbeat_soon() { heartbeat_.request(); }
+
+  // The request is sent again to each new controller, so it may be carried out twice.
+  void ask(pb::ControllerRequest request, Duration timeout, Answer answer);
+
+ private:
+  using Stream = Dialer<pb::ToBroker, pb::ToController>;
+  struct Question {
+    pb::ToController message;
+    Instant deadline;
+    Answer answer;
+  };
+
+  void tick();
+  pb::ToController heartbeat() const;
+  void send_heartbeat();
+  void on_dialled(NodeId voter);
+  void on_message(NodeId voter, const pb::ToBroker& message);
+  void on_metadata(NodeId voter, const pb::MetadataUpdate& update);
+  void on_reply(const pb::ControllerReply& reply);
+
+  World& world_;
+  const NodeSettings& settings_;
+  Handlers handlers_;
+  CommittedImage metadata_;
+  std::map<NodeId, Stream> streams_;
+  NodeId active_;
+  Term term_;
+  Instant last_heard_ = Instant::min();
+  std::map<uint64_t, Question> questions_;
+  uint64_t questions_asked_ = 0;
+  EndOfTurn heartbeat_;
+  Timer ticker_;
+};
+
+}  // namespace highwater

@@ -1,0 +1,58 @@
+#pragma once
+
+// The cluster as of one place in the metadata log. It changes only by replaying records, so every
+// node that has reached that place holds the same one.
+
+#include <map>
+
+#include "broker/metadata/records.h"
+
+namespace highwater {
+
+class Image {
+ public:
+  void replay(const MetadataRecord& record);
+  std::vector<MetadataRecord> snapshot() const;  // Records that rebuild it from nothing.
+
+  Uuid cluster_id() const { return cluster_id_; }
+  ProducerId next_producer_id() const { return next_producer_id_; }
+  const std::map<NodeId, BrokerState>& brokers() const { return brokers_; }
+  const std::map<std::string, TopicId>& topic_ids() const { return topic_ids_; }
+  const std::map<PartitionId, PartitionState>& partitions() const { return partitions_; }
+
+  // Each of these gives null if there is none.
+  const BrokerState* broker(NodeId id) const;
+  const TopicState* topic(TopicId id) const;
+  const TopicState* topic(const std::string& name) const;
+  const PartitionState* partition(PartitionId id) const;
+
+  std::vector<const PartitionState*> partitions_of(TopicId topic) const;
+  PartitionName name_of(PartitionId id) const { return {topics_.at(id.topic).name, id.index}; }
+  bool is_live(NodeId id) const;
+
+ private:
+  void put(const ClusterIdentity& cluster) { cluster_id_ = cluster.id; }
+  void put(const BrokerState& broker) { brokers_[broker.id] = broker; }
+  void put(const TopicState& topic);
+  void put(const PartitionState& partition) { partitions_[partition.id] = partition; }
+  void put(const TopicRemoval& removal);
+  void put(const ProducerIdsReserved& ids) { next_producer_id_ = ids.next; }
+
+  Uuid cluster_id_;
+  ProducerId next_producer_id_{0};
+  std::map<NodeId, BrokerState> brokers_;
+  std::map<TopicId, TopicState> topics_;
+  std::map<std::string, TopicId> topic_ids_;
+  std::map<PartitionId, PartitionState> partitions_;
+};
+
+// An image of what is committed, and how far that is.
+struct CommittedImage {
+  Image image;
+  LogIndex index{0};
+
+  // Replays an entry or starts over from a snapshot, and returns the records that it held.
+  Result<std::vector<MetadataRecord>> advance(LogIndex to, std::string_view batch, bool snapshot);
+};
+
+}  // namespace highwater

@@ -1,0 +1,83 @@
+#pragma once
+
+// What the metadata log says. A record holds the whole state of one thing and replaces the last.
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/address.h"
+#include "base/topic_settings.h"
+#include "broker/metadata/node_set.h"
+
+namespace highwater {
+
+namespace pb {
+class BrokerRecord;
+}
+
+struct ClusterIdentity {
+  Uuid id;
+};
+
+struct BrokerState {
+  NodeId id;
+  BrokerEpoch epoch;
+  Uuid incarnation;  // Drawn by the broker, so that it knows its own registration when it sees it.
+  Uuid directory;
+  Address peer_address;
+  std::map<std::string, Address> listeners;
+  bool fenced = true;
+  bool stopping = false;
+
+  bool live() const { return !fenced && !stopping; }
+};
+
+struct TopicState {
+  TopicId id;
+  std::string name;
+  Properties settings;  // Only those that were set for this topic.
+};
+
+struct PartitionState {
+  PartitionId id;
+  std::vector<NodeId> replicas;  // In order of preference.
+
+  // In sync: the leader commits nothing that one of these lacks.
+  NodeSet isr;
+  // Eligible: they left an ISR that was then too small to commit, so they too lack nothing.
+  NodeSet elr;
+  // Would be eligible, but restarted uncleanly and so may have lost records.
+  NodeSet candidates;
+
+  NodeId leader;
+  NodeId last_leader;
+  LeaderEpoch leader_epoch{0};
+  PartitionEpoch partition_epoch{0};
+  int min_isr = 1;  // min.insync.replicas, capped at the number of replicas.
+
+  bool has_replica(NodeId node) const { return std::ranges::count(replicas, node) > 0; }
+  bool under_min_isr() const { return isr.size() < min_isr; }
+  bool needs_recovery() const { return isr.empty() && elr.empty(); }
+  bool operator==(const PartitionState&) const = default;
+};
+
+struct TopicRemoval {
+  TopicId id;
+};
+
+struct ProducerIdsReserved {
+  ProducerId next;
+};
+
+using MetadataRecord = std::variant<ClusterIdentity, BrokerState, TopicState, PartitionState,
+                                    TopicRemoval, ProducerIdsReserved>;
+
+std::string encode_records(const std::vector<MetadataRecord>& records);
+Result<std::vector<MetadataRecord>> decode_records(std::string_view batch);
+
+void encode_broker(const BrokerState& broker, pb::BrokerRecord& out);
+BrokerState decode_broker(const pb::BrokerRecord& in);
+
+}  // namespace highwater

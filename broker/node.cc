@@ -1,0 +1,74 @@
+#include "broker/node.h"
+
+#include "base/lookup.h"
+#include "broker/broker.h"
+#include "broker/controller/controller_host.h"
+
+namespace highwater {
+
+Node::Node(World& world, NodeSettings settings) : world_(world), settings_(std::move(settings)) {
+  if (settings_.is_controller) controller_ = std::make_unique<ControllerHost>(world_, settings_);
+  if (settings_.is_broker) broker_ = std::make_unique<Broker>(world_, settings_);
+}
+
+Node::~Node() = default;
+
+Result<> Node::start() {
+  TRY(world_.peers.listen(settings_.peer_listener.bind,
+                          [this](Service service, std::unique_ptr<PeerStream> stream) {
+                            accept(service, std::move(stream));
+                          }));
+  if (broker_) TRY(broker_->start());
+  if (controller_) TRY(controller_->start());
+  return {};
+}
+
+void Node::accept(Service service, std::unique_ptr<PeerStream> stream) {
+  if (service == Service::raft && controller_) {
+    controller_->accept_voter(std::move(stream));
+  } else if (service == Service::controller && controller_) {
+    controller_->accept_broker(std::move(stream));
+  } else if (service == Service::replication && broker_) {
+    broker_->accept_follower(std::move(stream));
+  }
+}
+
+// The broker goes first, because handing over its partitions may need this node's vote.
+void Node::stop(Task stopped) {
+  world_.events.emit(EventKind::node_stopping, "node {} was asked to stop", settings_.id);
+  auto stop_controller = [this, stopped = std::move(stopped)]() mutable {
+    if (controller_) controller_->resign();
+    farewell_.start(controller_ ? 5ms : 0ms, std::move(stopped));  // Lets its last messages leave.
+  };
+  if (!broker_) return stop_controller();
+  broker_->stop(std::move(stop_controller));
+}
+
+bool Node::ready() const {
+  return (!broker_ || broker_->ready()) && (!controller_ || controller_->quorum().leader().valid());
+}
+
+NodeStatus Node::status() const {
+  NodeStatus status{.id = settings_.id, .ready = ready()};
+  status.controller = controller_ ? controller_->quorum().leader() : broker_->controller().active();
+  if (controller_ && controller_->active()) status.term = controller_->quorum().term();
+
+  const Image& image = broker_ ? broker_->controller().image() : controller_->committed().image;
+  status.metadata_index =
+      broker_ ? broker_->controller().metadata_index() : controller_->committed().index;
+  for (const auto& [id, broker] : image.brokers()) {
+    if (broker.live()) status.live_brokers.push_back(id);
+  }
+  for (const auto& [id, state] : image.partitions()) {
+    PartitionStatus partition{image.name_of(id), state.leader,     state.leader_epoch,
+                              state.replicas,    state.isr.list(), state.elr.list()};
+    if (const auto* log = broker_ ? lookup(broker_->directory().logs(), id) : nullptr) {
+      partition.high_watermark = (*log)->high_watermark();
+      partition.log_end = (*log)->end();
+    }
+    status.partitions.push_back(std::move(partition));
+  }
+  return status;
+}
+
+}  // namespace highwater

@@ -1,0 +1,200 @@
+#include "broker/replication/fetch_session.h"
+
+#include "base/lookup.h"
+#include "proto/convert.h"
+
+namespace highwater {
+namespace {
+
+// A high watermark rides with the next records. It travels alone only if none come this soon.
+constexpr Duration kNewsDelay = 10ms;
+
+// The CRC leaves out the offset and the epoch, and only the leader knows what they should be.
+bool reads_as_written(const Bytes& bytes, Offset from, const storage::Log& log) {
+  const auto batches = kafka::split_batches(bytes);
+  if (!batches) return false;
+  size_t size = 0;
+  for (const kafka::Batch& batch : *batches) {
+    if (batch.header.base_offset != from || batch.header.leader_epoch != log.epoch_at(from)) break;
+    from = batch.header.end_offset();
+    size += batch.header.size;
+  }
+  return size == bytes.size();
+}
+
+}  // namespace
+
+FetchSession::FetchSession(World& world, const NodeSettings& settings,
+                           std::unique_ptr<PeerStream> stream, FindLeader find_leader,
+                           std::function<void()> on_closed)
+    : world_(world),
+      settings_(settings),
+      find_leader_(std::move(find_leader)),
+      channel_(std::move(stream),
+               {.on_message = [this](pb::ToLeader& message, const Chain&) { on_message(message); },
+                .on_closed = std::move(on_closed)}),
+      last_heard_(world.clock.now()),
+      answerer_(world.clock, [this] { answer_ready(); }),
+      news_timer_(world.clock) {}
+
+bool FetchSession::follows(NodeId follower, PartitionId id) const {
+  return follower == follower_ && fetches_.contains(id);
+}
+
+void FetchSession::on_message(const pb::ToLeader& message) {
+  follower_ = NodeId(message.follower());
+  last_heard_ = world_.clock.now();
+  keep_alive_due_ =
+      message.fetches().empty() || last_heard_ - last_sent_ > settings_.session_timeout / 4;
+  for (const pb::PartitionFetch& asked : message.fetches()) {
+    const PartitionId id = partition_of(asked);
+    Fetch& fetch = fetches_[id];
+    reserve(fetch, 0);
+    if (asked.number() == 0) {
+      fetches_.erase(id);
+      continue;
+    }
+    fetch.number = asked.number();
+    fetch.position = {.follower = follower_,
+                      .life = BrokerEpoch(message.broker_epoch()),
+                      .leader_epoch = LeaderEpoch(asked.leader_epoch()),
+                      .last = {LeaderEpoch(asked.last_epoch()), Offset(asked.offset())},
+                      .log_start = Offset(asked.log_start())};
+    fetch.counted = fetch.answered = false;
+    leader_for(id, fetch);
+    wake(id);
+  }
+  for (const PartitionId id : std::exchange(failed_, {})) wake(id);
+  answerer_.request();
+}
+
+// Also gives the leader the follower's position, as soon as there is a leader to give it to.
+Leader* FetchSession::leader_for(PartitionId id, Fetch& fetch) {
+  Leader* leader = find_leader_(id);
+  if (!leader || !leader->check_epoch(fetch.position.leader_epoch)) return nullptr;
+  if (!std::exchange(fetch.counted, true)) leader->on_fetch(fetch.position);
+  return leader;
+}
+
+void FetchSession::wake(PartitionId id) {
+  Fetch* fetch = lookup(fetches_, id);
+  if (!fetch || fetch->answered || std::exchange(fetch->queued, true)) return;
+  ready_.push_back(id);
+  answerer_.request();
+}
+
+void FetchSession::answer_ready() {
+  while (!ready_.empty() &&
+         std::cmp_less(bytes_in_flight_, settings_.replica_fetch_response_max_bytes)) {
+    const PartitionId id = ready_.front();
+    ready_.pop_front();
+    Fetch* fetch = lookup(fetches_, id);
+    if (!fetch || !std::exchange(fetch->queued, false) || fetch->answered) continue;
+    if (Leader* leader = leader_for(id, *fetch)) answer(id, *fetch, *leader);
+  }
+  if (!std::exchange(keep_alive_due_, false) && reply_.answers().empty()) return;
+  last_sent_ = world_.clock.now();
+  channel_.send(reply_, std::exchange(reply_records_, {}));
+  reply_.Clear();
+}
+
+void FetchSession::answer(PartitionId id, Fetch& fetch, Leader& leader) {
+  storage::Log& log = leader.log();
+  const Offset from = fetch.position.last.end;
+  if (const auto divergence = leader.divergence(fetch.position)) {
+    auto& cut = *add_answer(id, fetch, leader).mutable_divergence();
+    cut.set_epoch(divergence->epoch.value);
+    cut.set_end(divergence->end.value);
+  } else if (from == log.end()) {
+    return announce(id);
+  } else if (from < log.start() && from < log.origin().offset) {
+    storage::Origin origin = log.origin();
+    auto& restart = *add_answer(id, fetch, leader).mutable_restart_at();
+    restart.set_offset(origin.offset.value);
+    restart.set_summary(std::move(origin.summary));
+  } else {
+    leader.on_served(follower_);
+    const Chain cached = leader.tail().read(from, settings_.replica_fetch_max_bytes);
+    if (cached.empty()) return read_from_disk(id, fetch, leader);
+    add_records(id, fetch, leader, cached);
+  }
+  fetch.answered = true;
+}
+
+void FetchSession::read_from_disk(PartitionId id, Fetch& fetch, Leader& leader) {
+  storage::Log& log = leader.log();
+  auto span =
+      log.locate(fetch.position.last.end, log.end(), settings_.replica_fetch_max_bytes, true);
+  if (!span || span->range.length == 0) return try_later(id, fetch);
+  fetch.answered = true;
+  reserve(fetch, span->range.length);
+  world_.disk.read(
+      std::move(span->range),
+      lifetime_.guard([this, id, number = fetch.number, epoch = leader.epoch()](
+                          const Result<Bytes>& bytes) { on_read(id, number, epoch, bytes); }));
+}
+
+void FetchSession::on_read(PartitionId id, uint64_t number, LeaderEpoch epoch,
+                           const Result<Bytes>& bytes) {
+  Fetch* fetch = lookup(fetches_, id);
+  if (!fetch || fetch->number != number) return;
+  answerer_.request();
+  Leader* leader = find_leader_(id);
+  // If leadership changed during the read, the file may have been cut and written again.
+  if (!leader || leader->epoch() != epoch) return try_later(id, *fetch);
+  const Offset from = fetch->position.last.end;
+  if (!bytes || !reads_as_written(*bytes, from, leader->log())) {
+    leader->log().verify(from);
+    return try_later(id, *fetch);
+  }
+  add_records(id, *fetch, *leader, Chain(*bytes));
+}
+
+void FetchSession::try_later(PartitionId id, Fetch& fetch) {
+  fetch.answered = false;
+  reserve(fetch, 0);
+  failed_.insert(id);
+}
+
+void FetchSession::announce(PartitionId id) {
+  if (!fetches_.contains(id)) return;
+  announced_.insert(id);
+  if (!news_timer_.running()) news_timer_.start(kNewsDelay, [this] { send_news(); });
+}
+
+void FetchSession::send_news() {
+  for (const PartitionId id : std::exchange(announced_, {})) {
+    Fetch* fetch = lookup(fetches_, id);
+    if (!fetch || fetch->answered || fetch->queued) continue;
+    const Leader* leader = leader_for(id, *fetch);
+    if (leader && !leader->divergence(fetch->position) &&
+        (leader->log().high_watermark() != fetch->high_watermark_told ||
+         leader->log().start() > fetch->position.log_start)) {
+      add_answer(id, *fetch, *leader);
+    }
+  }
+  answerer_.request();
+}
+
+pb::PartitionAnswer& FetchSession::add_answer(PartitionId id, Fetch& fetch, const Leader& leader) {
+  fetch.high_watermark_told = leader.log().high_watermark();
+  pb::PartitionAnswer& answer = *reply_.add_answers();
+  set_partition(answer, id);
+  answer.set_number(fetch.number);
+  answer.set_high_watermark(leader.log().high_watermark().value);
+  answer.set_log_start(leader.log().start().value);
+  return answer;
+}
+
+void FetchSession::add_records(PartitionId id, Fetch& fetch, const Leader& leader,
+                               const Chain& records) {
+  add_answer(id, fetch, leader).set_record_bytes(records.size());
+  reply_records_.append(records);
+  reserve(fetch, records.size());
+}
+
+void FetchSession::reserve(Fetch& fetch, size_t bytes) {
+  bytes_in_flight_ += bytes - std::exchange(fetch.bytes_answered, bytes);
+}
+
+}  // namespace highwater

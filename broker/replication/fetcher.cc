@@ -1,0 +1,89 @@
+#include "broker/replication/fetcher.h"
+
+#include "base/lookup.h"
+#include "proto/convert.h"
+
+namespace highwater {
+
+Fetcher::Fetcher(World& world, const NodeSettings& settings, BrokerEpoch life,
+                 const Address& leader)
+    : world_(world),
+      settings_(settings),
+      life_(life),
+      sender_(world.clock, [this] { send_fetches(); }) {
+  move_to(leader);
+}
+
+void Fetcher::move_to(const Address& leader) {
+  if (stream_ && stream_->address() == leader) return;
+  stream_.emplace(
+      world_, leader, Service::replication,
+      Dialer<pb::ToFollower, pb::ToLeader>::Handlers{
+          .on_dialled = [this] { on_dialled(); },
+          .on_message = [this](pb::ToFollower& message,
+                               const Chain& records) { on_message(message, records); }});
+}
+
+void Fetcher::add(PartitionId id, Follower& follower) {
+  followers_[id] = &follower;
+  wake(id);
+}
+
+void Fetcher::remove(PartitionId id) {
+  followers_.erase(id);
+  wake(id);
+}
+
+void Fetcher::wake(PartitionId id) {
+  changed_.insert(id);
+  sender_.request();
+}
+
+void Fetcher::on_dialled() {
+  for (const auto& [id, follower] : followers_) {
+    follower->abandon_fetch();
+    wake(id);
+  }
+}
+
+void Fetcher::on_tick() {
+  stream_->redial_if_silent_for(settings_.session_timeout);
+  for (const PartitionId id : std::exchange(resting_, {})) wake(id);
+  const Duration quiet = std::min(settings_.replica_fetch_wait_max, settings_.session_timeout / 4);
+  keep_alive_due_ = world_.clock.now() - last_sent_ >= quiet;
+  if (keep_alive_due_) sender_.request();
+}
+
+void Fetcher::on_message(const pb::ToFollower& message, const Chain& records) {
+  ChainReader reader(records);
+  for (const pb::PartitionAnswer& answer : message.answers()) {
+    if (answer.record_bytes() > reader.remaining()) return stream_->redial();
+    const Chain batches = reader.take(answer.record_bytes());
+    const PartitionId id = partition_of(answer);
+    Follower** follower = lookup(followers_, id);
+    if (!follower) continue;
+    if (!(*follower)->on_answer(answer, batches)) {
+      resting_.insert(id);
+    } else if ((*follower)->wants_to_fetch()) {
+      wake(id);
+    }
+  }
+}
+
+void Fetcher::send_fetches() {
+  pb::ToLeader message;
+  for (const PartitionId id : std::exchange(changed_, {})) {
+    Follower** follower = lookup(followers_, id);
+    if (follower && !(*follower)->wants_to_fetch()) continue;
+    pb::PartitionFetch& fetch = *message.add_fetches();
+    set_partition(fetch, id);
+    if (follower) (*follower)->write_fetch(++fetches_, fetch);
+  }
+  if (!std::exchange(keep_alive_due_, false) && message.fetches().empty()) return;
+  message.set_follower(settings_.id.value);
+  message.set_broker_epoch(life_.value);
+  last_sent_ = world_.clock.now();
+  stream_->send(message);
+}
+
+}  // namespace highwater

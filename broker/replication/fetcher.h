@@ -1,0 +1,45 @@
+#pragma once
+
+// A broker's stream to one leader, shared by all the partitions that it follows there.
+
+#include <map>
+#include <set>
+
+#include "base/node_settings.h"
+#include "base/turn.h"
+#include "broker/replication/follower.h"
+#include "proto/dialer.h"
+
+namespace highwater {
+
+class Fetcher {
+ public:
+  Fetcher(World& world, const NodeSettings& settings, BrokerEpoch life, const Address& leader);
+
+  void add(PartitionId id, Follower& follower);
+  void remove(PartitionId id);
+  void wake(PartitionId id);  // It may want to fetch now.
+  bool empty() const { return followers_.empty(); }
+
+  void move_to(const Address& leader);
+  void on_tick();
+
+ private:
+  void on_dialled();
+  void on_message(const pb::ToFollower& message, const Chain& records);
+  void send_fetches();
+
+  World& world_;
+  const NodeSettings& settings_;
+  BrokerEpoch life_;
+  std::optional<Dialer<pb::ToFollower, pb::ToLeader>> stream_;
+  std::map<PartitionId, Follower*> followers_;
+  std::set<PartitionId> changed_;  // Named in the next message, if they have anything to say.
+  std::set<PartitionId> resting_;  // Failed to store an answer; they try again at the next tick.
+  Instant last_sent_;
+  bool keep_alive_due_ = false;
+  uint64_t fetches_ = 0;
+  EndOfTurn sender_;
+};
+
+}  // namespace highwater

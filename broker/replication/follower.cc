@@ -1,0 +1,69 @@
+#include "broker/replication/follower.h"
+
+namespace highwater {
+
+Follower::Follower(World& world, storage::Log& log, const PartitionState& state)
+    : world_(world), log_(log), leader_(state.leader), epoch_(state.leader_epoch) {
+  world_.events.emit(EventKind::following, log_.name(),
+                     "follows broker {} in epoch {} from offset {}", leader_, epoch_, log_.end());
+  if (!world_.safeguards.epoch_truncation && log_.high_watermark() < log_.end()) {
+    cut(log_.high_watermark(), "that is its own high watermark");
+  }
+}
+
+bool Follower::wants_to_fetch() const {
+  return awaited_ == 0 && !log_.busy() && !log_.damaged() && log_.counted_end() == log_.end();
+}
+
+void Follower::write_fetch(uint64_t number, pb::PartitionFetch& fetch) {
+  awaited_ = number;
+  fetch.set_number(number);
+  fetch.set_leader_epoch(epoch_.value);
+  fetch.set_offset(log_.end().value);
+  fetch.set_last_epoch(log_.last_epoch().value);
+  fetch.set_log_start(log_.start().value);
+}
+
+Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& records) {
+  // An answer to an earlier fetch is about a log that has changed since. A repeated "cut here"
+  // would destroy records that were fetched again and acknowledged.
+  if (awaited_ == 0 || answer.number() != awaited_ || log_.damaged()) return {};
+  if (answer.answer_case() != pb::PartitionAnswer::ANSWER_NOT_SET) awaited_ = 0;
+
+  if (answer.has_restart_at()) return restart_at(answer.restart_at());
+  if (answer.has_divergence()) {
+    const EpochEnd theirs{LeaderEpoch(answer.divergence().epoch()),
+                          Offset(answer.divergence().end())};
+    cut(std::min(theirs.end, log_.end_of_epoch(theirs.epoch).end),
+        fmt::format("in the log of leader {}, epoch {} ends at {}", leader_, theirs.epoch,
+                    theirs.end));
+    return {};
+  }
+
+  if (!records.empty()) {
+    const auto appended = log_.append_replicated(records);
+    if (!appended) return fail("{}", appended.error().message);
+  }
+  const Offset committed = std::min(Offset(answer.high_watermark()), log_.end());
+  if (committed > log_.high_watermark()) log_.set_high_watermark(committed);
+  if (std::min(Offset(answer.log_start()), log_.high_watermark()) > log_.start()) {
+    log_.advance_start(Offset(answer.log_start()));
+    awaited_ = 0;  // DeleteRecords waits to hear of it.
+  }
+  return {};
+}
+
+void Follower::cut(Offset to, std::string_view why) {
+  world_.events.emit(EventKind::truncated, log_.name(), "cuts its log from {} back to {}: {}",
+                     log_.end(), to, why);
+  log_.truncate(to);
+}
+
+Result<> Follower::restart_at(const pb::PartitionAnswer::Origin& origin) {
+  world_.events.emit(EventKind::restarted_at_leader_start, log_.name(),
+                     "starts over at {}: leader {} has deleted what follows {}", origin.offset(),
+                     leader_, log_.end());
+  return log_.restart_at({Offset(origin.offset()), origin.summary()});
+}
+
+}  // namespace highwater

@@ -1,0 +1,39 @@
+#pragma once
+
+// A follower of one partition, for one leader epoch. It says where its log ends, and does what the
+// leader answers: append, cut, or start over. Its next fetch is its acknowledgement.
+
+#include "base/world.h"
+#include "broker/metadata/records.h"
+#include "proto/replication.pb.h"
+#include "storage/log.h"
+
+namespace highwater {
+
+class Follower {
+ public:
+  Follower(World& world, storage::Log& log, const PartitionState& state);
+
+  NodeId leader() const { return leader_; }
+  LeaderEpoch epoch() const { return epoch_; }
+
+  // A fetch vouches for the log, so it waits for any cut and for what flush.messages must sync.
+  bool wants_to_fetch() const;
+  void write_fetch(uint64_t number, pb::PartitionFetch& fetch);
+  void abandon_fetch() { awaited_ = 0; }
+
+  // Fails if the answer could not be stored, and then the next fetch should wait a while.
+  Result<> on_answer(const pb::PartitionAnswer& answer, const Chain& records);
+
+ private:
+  void cut(Offset to, std::string_view why);
+  Result<> restart_at(const pb::PartitionAnswer::Origin& origin);
+
+  World& world_;
+  storage::Log& log_;
+  NodeId leader_;
+  LeaderEpoch epoch_;
+  uint64_t awaited_ = 0;  // The number of the fetch that the leader holds, if any.
+};
+
+}  // namespace highwater

@@ -1,0 +1,129 @@
+#include "broker/replication/leader.h"
+
+#include "base/lookup.h"
+
+namespace highwater {
+
+Leader::Leader(LeaderContext& context, storage::Log& log, const PartitionState& state)
+    : context_(context),
+      log_(log),
+      isr_(context.rules, state, log.end(), context.world.clock.now()),
+      tail_(context.cached_bytes) {
+  log_.begin_epoch(epoch());
+  context_.world.events.emit(EventKind::leading, log_.name(),
+                             "leads in epoch {} from offset {}, with ISR {} and high watermark {}",
+                             epoch(), log_.end(), state.isr.to_string(), log_.high_watermark());
+  advance();
+}
+
+Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all) {
+  const PartitionState& state = isr_.state();
+  if (acks_all && state.under_min_isr()) {
+    return refuse(ErrorCode::not_enough_replicas, "The ISR is {}, and min.insync.replicas is {}.",
+                  state.isr.to_string(), state.min_isr);
+  }
+  const auto duplicate = log_.check_sequence(batch.header);
+  TRY(duplicate);
+  if (const std::optional<storage::OffsetRange>& original = *duplicate) {
+    context_.world.events.emit(EventKind::duplicate_absorbed, log_.name(),
+                               "producer {} sent sequence {} again, which is at offset {}",
+                               batch.header.producer_id, batch.header.base_sequence,
+                               original->base);
+    return *original;
+  }
+
+  batch.stamp(log_.end(), epoch());
+  if (const auto written = log_.append(batch); !written) {
+    return refuse(ErrorCode::kafka_storage_error, "{}", written.error().message);
+  }
+  isr_.on_append(log_.end(), now());
+  // Below the minimum nothing commits, so nothing would leave the cache.
+  if (state.under_min_isr()) {
+    tail_.drop_below(log_.end());
+  } else {
+    tail_.add(batch);
+  }
+  context_.on_appended(id());
+  advance();
+  return storage::OffsetRange{batch.header.base_offset, log_.end()};
+}
+
+Outcome<bool> Leader::acknowledges(Offset end, bool acks_all) const {
+  if (!acks_all) return log_.counted_end() >= end;
+  if (isr_.state().under_min_isr()) return refuse(ErrorCode::not_enough_replicas_after_append);
+  return log_.high_watermark() >= end;
+}
+
+// The last leader may have reported anything up to where this epoch starts.
+Outcome<Offset> Leader::latest_offset() const {
+  if (log_.high_watermark() < isr_.epoch_start() && safeguards().monotone_offsets) {
+    return refuse(ErrorCode::offset_not_available);
+  }
+  return log_.high_watermark();
+}
+
+// Between two epochs of one leader its log may have been cut and written again.
+Outcome<> Leader::check_epoch(LeaderEpoch claimed) const {
+  if (!claimed.valid() || claimed == epoch() || !safeguards().epoch_fencing) return {};
+  return refuse(claimed < epoch() ? ErrorCode::fenced_leader_epoch
+                                  : ErrorCode::unknown_leader_epoch);
+}
+
+void Leader::delete_before(Offset offset) {
+  log_.advance_start(offset);
+  context_.on_advanced(id());
+}
+
+Offset Leader::lowest_log_start() const {
+  Offset lowest = log_.start();
+  for (const NodeId member : isr_.state().isr - NodeSet{isr_.state().leader}) {
+    const Offset* start = lookup(follower_starts_, member);
+    lowest = std::min(lowest, start ? *start : kNoOffset);
+  }
+  return lowest;
+}
+
+// An epoch has one leader, so two logs that hold the same epoch at an offset agree up to there.
+std::optional<EpochEnd> Leader::divergence(const FollowerPosition& position) const {
+  const auto [last_epoch, end] = position.last;
+  if (!last_epoch.valid() || !safeguards().epoch_truncation) {
+    if (end > log_.end()) return EpochEnd{last_epoch, log_.end()};
+    return std::nullopt;
+  }
+  const EpochEnd ours = log_.end_of_epoch(last_epoch);
+  if (ours.epoch < last_epoch || ours.end < end) return ours;
+  return std::nullopt;
+}
+
+void Leader::on_fetch(const FollowerPosition& position) {
+  // A log that diverges holds other records at those offsets, so its length proves nothing.
+  if (divergence(position)) return;
+  isr_.on_fetch(position.follower, position.life, position.last.end, now());
+  if (Offset& start = follower_starts_[position.follower]; start < position.log_start) {
+    start = position.log_start;
+    context_.on_advanced(id());
+  }
+  advance();
+}
+
+void Leader::on_confirmed(const PartitionState& state) {
+  isr_.on_confirmed(state, now());
+  advance();
+}
+
+void Leader::on_tick(Duration stalled) {
+  isr_.on_stalled(stalled, now());
+  advance();
+}
+
+void Leader::advance() {
+  const Offset committed = std::min(isr_.committable(now()), log_.counted_end());
+  if (committed > log_.high_watermark()) {
+    log_.set_high_watermark(committed);
+    tail_.drop_below(committed);
+    context_.on_advanced(id());
+  }
+  if (isr_.review(log_.high_watermark(), now())) context_.on_proposal();
+}
+
+}  // namespace highwater

@@ -1,0 +1,73 @@
+#pragma once
+
+// The leader of one partition, for one leader epoch. It appends what producers send, tells
+// followers where their logs part from its own, and moves the high watermark as far as the ISR
+// allows.
+
+#include <functional>
+
+#include "base/world.h"
+#include "broker/replication/isr.h"
+#include "broker/replication/tail_cache.h"
+#include "storage/log.h"
+
+namespace highwater {
+
+// Where a follower says that it is.
+struct FollowerPosition {
+  NodeId follower;
+  BrokerEpoch life;
+  LeaderEpoch leader_epoch;
+  EpochEnd last;  // The epoch of its last batch, and its log's end.
+  Offset log_start;
+};
+
+// What the leaders of one broker share.
+struct LeaderContext {
+  World& world;
+  IsrRules rules;
+  std::function<void(PartitionId)> on_appended;  // There is more for followers.
+  std::function<void(PartitionId)> on_advanced;  // There is news for clients.
+  std::function<void()> on_proposal;             // There is a wish for the controller.
+  size_t cached_bytes = 0;
+};
+
+class Leader {
+ public:
+  Leader(LeaderContext& context, storage::Log& log, const PartitionState& state);
+
+  const Isr& isr() const { return isr_; }
+  LeaderEpoch epoch() const { return isr_.state().leader_epoch; }
+  storage::Log& log() const { return log_; }
+
+  // For clients.
+  Outcome<storage::OffsetRange> append(kafka::Batch batch, bool acks_all);
+  Outcome<bool> acknowledges(Offset end, bool acks_all) const;  // False: not yet.
+  Outcome<Offset> latest_offset() const;
+  Outcome<> check_epoch(LeaderEpoch claimed) const;
+  void delete_before(Offset offset);
+  Offset lowest_log_start() const;  // In the ISR.
+
+  // For followers.
+  std::optional<EpochEnd> divergence(const FollowerPosition& position) const;
+  void on_fetch(const FollowerPosition& position);
+  void on_served(NodeId follower) { isr_.on_served(follower, now()); }
+  const TailCache& tail() const { return tail_; }
+
+  void on_confirmed(const PartitionState& state);
+  void on_tick(Duration stalled);
+  void advance();  // For anything else that may move the high watermark or change the ISR.
+
+ private:
+  Instant now() const { return context_.world.clock.now(); }
+  const Safeguards& safeguards() const { return context_.world.safeguards; }
+  PartitionId id() const { return isr_.state().id; }
+
+  LeaderContext& context_;
+  storage::Log& log_;
+  Isr isr_;
+  TailCache tail_;
+  std::map<NodeId, Offset> follower_starts_;
+};
+
+}  // namespace highwater

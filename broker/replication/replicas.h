@@ -1,0 +1,70 @@
+#pragma once
+
+// All the replicas on one broker. It gives each the role that the metadata asks for, connects
+// leaders and followers to their streams, and keeps the lease under which leaders serve clients.
+
+#include <map>
+#include <optional>
+
+#include "broker/metadata/controller_link.h"
+#include "broker/replication/fetch_session.h"
+#include "broker/replication/fetcher.h"
+#include "storage/log_directory.h"
+
+namespace highwater {
+
+class Replicas {
+ public:
+  // They last for one registered life: until the broker has applied its own registration, the
+  // metadata may still trust it with records that it has lost.
+  Replicas(World& world, const NodeSettings& settings, storage::LogDirectory& directory,
+           ControllerLink& controller, BrokerEpoch life, std::function<void(PartitionId)> on_news);
+  ~Replicas();
+
+  BrokerEpoch life() const { return life_; }
+  const Leader* find_leader(PartitionId id) const;
+
+  // The leader, if it may serve a client that believes in this epoch (or names none).
+  Outcome<Leader*> leader_for_client(PartitionId id, LeaderEpoch claimed);
+
+  void accept(std::unique_ptr<PeerStream> stream);
+  void on_metadata(const std::vector<MetadataRecord>& records, bool snapshot);
+  void fill_heartbeat(pb::Heartbeat& heartbeat) const;
+
+ private:
+  struct Replica {
+    storage::Log* log = nullptr;
+    std::optional<Leader> leader;
+    std::optional<Follower> follower;
+    bool leased = true;
+  };
+
+  const Image& image() const { return controller_.image(); }
+  Leader* serving_leader(PartitionId id);
+  void reconcile_all();
+  void remove_deleted_logs();
+  void reconcile(PartitionId id);
+  Replica* open(const PartitionState& state);
+  void take_role(PartitionId id, Replica& replica, const PartitionState& state);
+  void drop_role(PartitionId id, Replica& replica);
+  void on_log_progress(PartitionId id);
+  void on_tick(Duration stalled);
+  bool renew_lease(Replica& replica);
+  bool hears_from(NodeId follower, PartitionId id) const;
+
+  World& world_;
+  const NodeSettings& settings_;
+  storage::LogDirectory& directory_;
+  ControllerLink& controller_;
+  BrokerEpoch life_;
+  std::function<void(PartitionId)> on_news_;
+  LeaderContext leader_context_;
+  std::map<PartitionId, Replica> replicas_;
+  std::set<PartitionId> unopened_;  // Their logs could not be created; each tick tries again.
+  std::map<NodeId, Fetcher> fetchers_;
+  std::map<uint64_t, FetchSession> sessions_;
+  uint64_t sessions_accepted_ = 0;
+  Ticker ticker_;
+};
+
+}  // namespace highwater

@@ -1,0 +1,41 @@
+#include "broker/replication/tail_cache.h"
+
+#include <algorithm>
+
+namespace highwater {
+namespace {
+
+constexpr size_t kMaxCachedBytes = 32 << 20;
+
+}  // namespace
+
+TailCache::~TailCache() {
+  while (!entries_.empty()) drop_first();
+}
+
+void TailCache::add(const kafka::Batch& batch) {
+  entries_.push_back({batch.header.base_offset, batch.bytes});
+  cached_bytes_ += batch.bytes.size();
+  while (cached_bytes_ > kMaxCachedBytes && !entries_.empty()) drop_first();
+}
+
+void TailCache::drop_below(Offset offset) {
+  while (!entries_.empty() && entries_.front().base < offset) drop_first();
+}
+
+void TailCache::drop_first() {
+  cached_bytes_ -= entries_.front().bytes.size();
+  entries_.pop_front();
+}
+
+Chain TailCache::read(Offset from, size_t max_bytes) const {
+  auto entry = std::ranges::lower_bound(entries_, from, {}, &Entry::base);
+  if (entry == entries_.end() || entry->base != from) return {};
+  Chain batches(entry->bytes);
+  while (++entry != entries_.end() && batches.size() + entry->bytes.size() <= max_bytes) {
+    batches.append(entry->bytes);
+  }
+  return batches;
+}
+
+}  // namespace highwater
