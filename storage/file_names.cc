@@ -1,0 +1,65 @@
+#include "storage/file_names.h"
+
+#include <charconv>
+
+namespace highwater::storage {
+namespace {
+
+constexpr size_t kOffsetDigits = 20;
+
+// Leaves the number alone if there is none. Callers print what they read and compare.
+template <class Integer>
+void read_number(std::string_view text, Integer& number, int base = 10) {
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+}
+
+std::string_view text_after(std::string_view text, std::string_view label) {
+  const size_t position = text.find(label);
+  return position == std::string_view::npos ? "" : text.substr(position + label.size());
+}
+
+}  // namespace
+
+std::string file_name(Offset offset, std::string_view suffix) {
+  return fmt::format("{:0{}}{}", offset.value, kOffsetDigits, suffix);
+}
+
+Offset offset_in(std::string_view name) {
+  Offset offset;
+  read_number(name, offset.value);
+  if (!offset.valid()) return kNoOffset;
+  for (const std::string_view suffix : {kSegmentSuffix, kIndexSuffix, kSummarySuffix}) {
+    if (name.ends_with(suffix) && name == file_name(offset, suffix)) return offset;
+  }
+  return kNoOffset;
+}
+
+std::optional<PartitionName> partition_in(const std::string& folder_name) {
+  const size_t dash = folder_name.rfind('-');
+  if (dash == std::string::npos || dash == 0) return std::nullopt;
+  PartitionName name{folder_name.substr(0, dash), {}};
+  read_number(std::string_view(folder_name).substr(dash + 1), name.index.value);
+  if (name.to_string() != folder_name) return std::nullopt;
+  return name;
+}
+
+std::string Marks::file_name() const {
+  return fmt::format("topic={:x}-{:x},origin={},start={},synced={}{}.marks", topic.high, topic.low,
+                     origin, start, synced,
+                     damaged.valid() ? fmt::format(",damaged={}", damaged) : "");
+}
+
+std::optional<Marks> Marks::parse(const std::string& name) {
+  if (!name.ends_with(".marks")) return std::nullopt;
+  Marks marks;
+  read_number(text_after(name, "topic="), marks.topic.high, 16);
+  read_number(text_after(name, "-"), marks.topic.low, 16);
+  read_number(text_after(name, "origin="), marks.origin.value);
+  read_number(text_after(name, "start="), marks.start.value);
+  read_number(text_after(name, "synced="), marks.synced.value);
+  read_number(text_after(name, "damaged="), marks.damaged.value);
+  if (!marks.origin.valid() || marks.file_name() != name) return std::nullopt;
+  return marks;
+}
+
+}  // namespace highwater::storage

@@ -1,0 +1,215 @@
+#include "storage/log.h"
+
+#include <algorithm>
+
+namespace highwater::storage {
+namespace {
+
+constexpr uint64_t kBytesBetweenWaypoints = 8 << 20;
+constexpr size_t kWaypointsKept = 3;
+constexpr Millis kLongestFlushDelay = 24h * 365;  // Anything longer means never.
+
+}  // namespace
+
+Log::Log(World& world, PartitionName name, const Marks& marks, std::function<void()> on_damage)
+    : world_(world),
+      name_(std::move(name)),
+      folder_(world, name_.to_string()),
+      segments_{Segment(marks.origin)},
+      start_(std::max(marks.start, marks.origin)),
+      high_watermark_(start_),
+      marks_(marks),
+      synced_(marks.synced),
+      synced_origin_(marks.origin),
+      swept_(marks.origin),
+      sync_asked_at_(marks.synced),
+      on_damage_(std::move(on_damage)),
+      flush_timer_(world.clock),
+      retry_timer_(world.clock),
+      damage_timer_(world.clock) {}
+
+void Log::configure(const TopicSettings& settings) {
+  if (settings.flush_time != settings_.flush_time) flush_timer_.cancel();
+  settings_ = settings;
+  configured_ = true;
+  apply_flush_settings();
+}
+
+Offset Log::counted_end() const { return uncounted_.empty() ? end() : uncounted_.front().base; }
+
+void Log::set_high_watermark(Offset offset) { high_watermark_ = std::clamp(offset, start_, end()); }
+
+uint64_t Log::size_bytes() const {
+  uint64_t total = 0;
+  for (const Segment& segment : segments_) total += segment.size();
+  return total;
+}
+
+// An epoch without batches need not survive a restart: no follower can hold anything from it.
+void Log::begin_epoch(LeaderEpoch epoch) { begun_epoch_ = epoch > last_epoch() ? epoch : kNoEpoch; }
+
+EpochEnd Log::end_of_epoch(LeaderEpoch epoch) const {
+  if (begun_epoch_.valid() && epoch >= begun_epoch_) return {begun_epoch_, end()};
+  return summary_.epochs.end_of(epoch, end());
+}
+
+LeaderEpoch Log::epoch_at(Offset offset) const {
+  return begun_epoch_.valid() && offset >= end() ? begun_epoch_ : summary_.epochs.at(offset);
+}
+
+Outcome<std::optional<OffsetRange>> Log::check_sequence(const kafka::BatchHeader& header) const {
+  if (!world_.safeguards.sequence_check) return std::nullopt;
+  // Nothing can have expired from a log that never held a record, so an earlier batch is still on
+  // its way, and would be refused for good if this one went first.
+  if (end() == Offset(0) && header.producer_id.valid() && header.base_sequence != 0) {
+    return refuse(ErrorCode::out_of_order_sequence_number, "producer {} sent sequence {}, not 0",
+                  header.producer_id, header.base_sequence);
+  }
+  return summary_.producers.check(header);
+}
+
+Result<> Log::append(const kafka::Batch& batch) {
+  const kafka::BatchHeader& header = batch.header;
+  CHECK(header.base_offset == end() && header.leader_epoch.valid());
+  if (header.leader_epoch < last_epoch()) {
+    return fail("{} already holds leader epoch {}", name_.to_string(), last_epoch());
+  }
+  return write({&header, 1}, Chain(batch.bytes));
+}
+
+Outcome<> Log::append_replicated(const Chain& batches) {
+  std::vector<kafka::BatchHeader> headers;
+  Offset next = end();
+  LeaderEpoch least_epoch = std::max(last_epoch(), LeaderEpoch(0));
+  const auto corrupt = [&](std::string_view why) {
+    return refuse(ErrorCode::corrupt_message, "the batch for offset {} is bad: {}", next, why);
+  };
+  for (ChainReader reader(batches); reader.remaining() > 0;) {
+    const size_t header_size = std::min(kafka::BatchHeader::kSize, reader.remaining());
+    const auto header =
+        kafka::BatchHeader::parse(ChainReader(reader).take(header_size).flatten().view());
+    if (!header) return corrupt(header.error().message);
+    if (header->size > reader.remaining()) return corrupt("it is cut short");
+    if (header->base_offset != next) return corrupt("it claims another offset");
+    if (header->leader_epoch < least_epoch) return corrupt("its leader epoch goes back");
+    if (!kafka::crc_matches(*header, reader.take(header->size))) return corrupt("it fails its CRC");
+    next = header->end_offset();
+    least_epoch = header->leader_epoch;
+    headers.push_back(*header);
+  }
+  if (headers.empty()) return {};
+  if (const auto written = write(headers, batches); !written) {
+    return refuse(ErrorCode::kafka_storage_error, "{}", written.error().message);
+  }
+  return {};
+}
+
+Result<> Log::write(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
+  if (damaged_) return fail("{} is damaged at offset {}", name_.to_string(), end());
+  if (cutting_) return fail("{} is being truncated", name_.to_string());
+  const Offset base = end();
+  const Offset unsynced_from = sync_asked_at_;
+  auto written = write_segments(headers, bytes);
+  if (end() > base && end() - unsynced_from >= settings_.flush_messages) {
+    uncounted_.push_back({base, end()});
+    request_sync(true);
+  }
+  apply_flush_settings();
+
+  if (!written && !refusing_) {
+    world_.events.emit(EventKind::write_refused, name_, "refused a write at offset {}: {}", end(),
+                       written.error().message);
+  }
+  refusing_ = !written;
+  return written;
+}
+
+Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
+  const WallTime now = world_.clock.wall_time();
+  const auto fits = [&](const kafka::BatchHeader& header, uint64_t size, WallTime first_time) {
+    return size == 0 || (std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
+                         Segment::time_of(header, now) - first_time <= settings_.segment_time);
+  };
+  for (ChainReader reader(bytes); !headers.empty();) {
+    if (!fits(headers.front(), segments_.back().size(), segments_.back().first_time())) TRY(roll());
+    const Segment& active = segments_.back();
+    const WallTime first_time =
+        active.size() > 0 ? active.first_time() : Segment::time_of(headers.front(), now);
+    size_t count = 0;
+    size_t length = 0;
+    while (count < headers.size() && fits(headers[count], active.size() + length, first_time)) {
+      length += headers[count++].size;
+    }
+    if (length == bytes.size()) return write_run(headers, bytes);
+    TRY(write_run(headers.first(count), reader.take(length)));
+    headers = headers.subspan(count);
+  }
+  return {};
+}
+
+Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
+  // Epochs are recorded ahead of their batches, because nothing else could expose a rotten one.
+  if (headers.back().leader_epoch != recorded_epoch_) {
+    EpochHistory epochs = summary_.epochs;
+    for (const auto& header : headers) epochs.note(header.leader_epoch, header.base_offset);
+    Words words{kFormatVersion};
+    epochs.write(words);
+    TRY(folder_.write(kEpochsFile, words));
+    recorded_epoch_ = kNoEpoch;
+    request_sync(false);
+  }
+
+  Segment& active = segments_.back();
+  if (!active.file) {
+    auto file = folder_.create(file_name(active.base(), kSegmentSuffix));
+    TRY(file);
+    active.file = std::move(*file);
+  }
+  TRY(active.file->append(bytes));
+
+  const WallTime now = world_.clock.wall_time();
+  for (const kafka::BatchHeader& header : headers) {
+    active.add(header, now, settings_.index_interval_bytes);
+    summary_.note(header, now);
+  }
+  recorded_epoch_ = last_epoch();
+  begun_epoch_ = kNoEpoch;
+
+  bytes_since_waypoint_ += bytes.size();
+  if (bytes_since_waypoint_ >= kBytesBetweenWaypoints) {
+    bytes_since_waypoint_ = 0;
+    if (waypoints_.size() == kWaypointsKept) waypoints_.erase(waypoints_.begin());
+    waypoints_.push_back({end(), summary_});
+  }
+  return {};
+}
+
+Result<> Log::roll() {
+  const Offset base = end();
+  TRY(folder_.write(file_name(base, kSummarySuffix), summary_.encode(base)));
+  save_index(segments_.back());
+  world_.events.emit(EventKind::segment_rolled, name_,
+                     "closed the segment of offsets {} to {} at {} bytes", segments_.back().base(),
+                     base - 1, segments_.back().size());
+  segments_.emplace_back(base);
+  request_sync(true);
+  return {};
+}
+
+// A failure costs only a rereading of the segment at the next start.
+void Log::save_index(Segment& segment) {
+  if (segment.saved_end != segment.end().offset &&
+      folder_.write(file_name(segment.base(), kIndexSuffix), segment.encode_index())) {
+    segment.saved_end = segment.end().offset;
+  }
+}
+
+void Log::apply_flush_settings() {
+  if (end() <= sync_asked_at_) return;
+  if (end() - sync_asked_at_ >= settings_.flush_messages) return request_sync(true);
+  if (settings_.flush_time <= kLongestFlushDelay && !flush_timer_.running()) {
+    flush_timer_.start(settings_.flush_time, [this] { request_sync(true); });
+  }
+}
+
+}  // namespace highwater::storage

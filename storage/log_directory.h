@@ -1,0 +1,90 @@
+#pragma once
+
+// A node's data directory: whose it is, the logs in it, and whether the last stop was clean. It
+// runs the timers of all its logs, so that an idle log has none.
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "base/node_settings.h"
+#include "base/world.h"
+#include "storage/folder.h"
+#include "storage/log.h"
+#include "storage/scrubber.h"
+
+namespace highwater::storage {
+
+class LogDirectory {
+ public:
+  LogDirectory(World& world, const NodeSettings& settings);
+
+  // Loads every log. `ready` comes later, once recovery is synced and the marker of the last clean
+  // stop is gone for good; change nothing before then. Entries that are not ours are left alone.
+  Result<> open(Task ready);
+
+  Uuid directory_id() const { return directory_id_; }
+  Uuid cluster_id() const { return cluster_id_; }  // Invalid until it is bound.
+  void bind_cluster(Uuid cluster);
+
+  // The life that stopped cleanly, if every log is as that life left it. Otherwise invalid.
+  BrokerEpoch clean_stop_epoch() const { return clean_stop_epoch_; }
+
+  const std::map<PartitionId, std::unique_ptr<Log>>& logs() const { return logs_; }
+  // No log may have this id or name. It does not wait for the disk.
+  Result<Log*> create(PartitionId id, PartitionName name, const TopicSettings& settings);
+  void remove(PartitionId id);  // The name is free at once, and the files go later.
+
+  // Syncs everything, then marks the stop as clean unless the epoch is invalid or a log is
+  // damaged. Call it once writing has stopped. It calls back even on a full disk.
+  void close(BrokerEpoch epoch, Task done);
+
+  std::function<void()> on_damage;  // An event of its own, when a running log becomes damaged.
+
+ private:
+  struct Write {
+    std::string name;
+    Words words;
+    Callback<bool> done;
+  };
+
+  Result<> load_identity();
+  Result<> load_log(const std::string& entry);
+  std::unique_ptr<Log> make_log(PartitionName name, const Marks& marks);
+  void load_high_watermarks();
+  void start_timers();
+  void checkpoint();
+  Words identity() const;
+  Words high_watermarks() const;
+  Words clean_stop(BrokerEpoch epoch) const;
+  bool any_damaged() const;
+  void write(Write file);
+  void write_next();
+  void when_logs_settle(Task done);
+  void settled(PartitionId id);
+
+  World& world_;
+  const NodeSettings settings_;
+  Folder root_;
+  Uuid directory_id_;
+  Uuid cluster_id_;
+  BrokerEpoch clean_stop_epoch_;
+  std::map<PartitionId, std::unique_ptr<Log>> logs_;
+
+  Words saved_identity_;
+  Words saved_high_watermarks_;
+  std::deque<Write> writes_;  // The first is in flight.
+  std::set<PartitionId> unsettled_;
+  Task on_settled_;
+  bool stuck_ = false;  // The disk refused work that a log still has to do.
+  bool closing_ = false;
+
+  Timer retention_timer_;
+  Timer expiry_timer_;
+  Timer checkpoint_timer_;
+  Scrubber scrubber_;
+};
+
+}  // namespace highwater::storage

@@ -1,0 +1,360 @@
+#include "testbed/sim/world/disk.h"
+
+#include <algorithm>
+#include <map>
+
+namespace highwater::sim {
+namespace {
+
+constexpr size_t kSectorBytes = 512;
+
+// What one power cut does to each thing that was not synced.
+struct PowerCut {
+  Random& random;
+  Loss loss;
+  int keep_percent;
+
+  bool keeps() const {
+    return loss == Loss::some ? random.percent(keep_percent) : loss == Loss::nothing;
+  }
+
+  size_t between(size_t low, size_t high) const { return low + random.below(high - low + 1); }
+
+  // Lets some of the bytes that were written from `from` on reach the platter.
+  void land(std::string& platter, std::string_view written, size_t from) const {
+    if (loss == Loss::everything || from >= written.size()) return;
+    const size_t end = keeps() ? written.size() : between(from, written.size());
+    if (end == from) return;
+    platter.resize(std::max(platter.size(), end));
+    while (from < end) {
+      const size_t next = std::min(end, (from / kSectorBytes + 1) * kSectorBytes);
+      size_t landed = next;
+      if (!keeps()) landed = random.percent(50) ? from : between(from, next);
+      platter.replace(from, landed - from, written.substr(from, landed - from));
+      if (landed > from && landed < next && random.percent(50)) {
+        for (size_t i = landed; i < next; ++i) platter[i] = static_cast<char>(random.next());
+      }
+      from = next;
+    }
+  }
+};
+
+}  // namespace
+
+// A file or a directory: what it holds now, and the changes that a power cut could still undo.
+struct SimDisk::Inode {
+  using Entries = std::map<std::string, std::shared_ptr<Inode>, std::less<>>;
+
+  struct Truncation {
+    size_t size;
+    std::string removed;
+  };
+
+  // Without `from` it is a creation, and without `to` a removal.
+  struct Move {
+    std::shared_ptr<Inode> inode;
+    std::string from;
+    std::string to;
+
+    void apply(Entries& target) const {
+      target.erase(from);
+      if (!to.empty()) target[to] = inode;
+    }
+  };
+
+  // What a sync covers: the state when it was asked for.
+  struct Moment {
+    size_t changes;
+    size_t size;
+  };
+
+  explicit Inode(bool directory) : is_directory(directory) {}
+
+  Moment moment() const {
+    return {changes_synced + truncations.size() + moves.size(), data.size()};
+  }
+
+  void sync(Moment moment) {
+    if (moment.changes < changes_synced) return;
+    const auto count = static_cast<ptrdiff_t>(moment.changes - changes_synced);
+    changes_synced = moment.changes;
+    if (is_directory) {
+      for (ptrdiff_t i = 0; i < count; ++i) moves.begin()[i].apply(synced_entries);
+      moves.erase(moves.begin(), moves.begin() + count);
+    } else {
+      truncations.erase(truncations.begin(), truncations.begin() + count);
+      synced_size = count > 0 ? moment.size : std::max(synced_size, moment.size);
+    }
+  }
+
+  void truncate(size_t size) {
+    if (size < data.size()) truncations.push_back({size, data.substr(size)});
+    data.resize(size);
+  }
+
+  void move(Move change) {
+    change.apply(entries);
+    moves.push_back(std::move(change));
+  }
+
+  void remove(const std::string& name, const std::shared_ptr<Inode>& inode) {
+    for (const auto& [child_name, child] : Entries(inode->entries))
+      inode->remove(child_name, child);
+    move({inode, name, ""});
+  }
+
+  void suffer(const PowerCut& cut) {
+    for (const Move& change : moves) {
+      if (!cut.keeps()) continue;
+      // An earlier rename may have been undone, and an inode has only one name.
+      std::erase_if(synced_entries,
+                    [&](const auto& entry) { return entry.second == change.inode; });
+      if (!change.to.empty()) synced_entries[change.to] = change.inode;
+    }
+    moves.clear();
+    entries = synced_entries;
+    for (const auto& [name, child] : entries) child->suffer(cut);
+    if (!truncations.empty() || synced_size < data.size()) lose_bytes(cut);
+  }
+
+  void lose_bytes(const PowerCut& cut) {
+    // The contents before each truncation, and after the last.
+    std::vector<std::string> versions(truncations.size() + 1);
+    versions.back() = std::move(data);
+    for (size_t i = truncations.size(); i-- > 0;) {
+      versions[i] = versions[i + 1].substr(0, truncations[i].size) + truncations[i].removed;
+    }
+    data = versions.front().substr(0, synced_size);
+    cut.land(data, versions.front(), synced_size);
+    for (size_t i = 0; i < truncations.size(); ++i) {
+      if (cut.keeps()) data.resize(std::min(data.size(), truncations[i].size));
+      cut.land(data, versions[i + 1], truncations[i].size);
+    }
+    truncations.clear();
+    synced_size = data.size();
+  }
+
+  void collect(const std::string& prefix, std::vector<std::string>& paths) const {
+    for (const auto& [name, child] : entries) {
+      if (child->is_directory) {
+        child->collect(prefix + name + '/', paths);
+      } else {
+        paths.push_back(prefix + name);
+      }
+    }
+  }
+
+  const bool is_directory;
+  size_t changes_synced = 0;  // Truncations or moves.
+
+  std::string data;
+  size_t synced_size = 0;  // Of the contents before the first of `truncations`.
+  std::vector<Truncation> truncations;
+
+  Entries entries;
+  Entries synced_entries;
+  std::vector<Move> moves;
+};
+
+class SimDisk::OpenFile final : public File {
+ public:
+  OpenFile(SimDisk& disk, std::shared_ptr<Inode> opened) : inode(std::move(opened)), disk_(disk) {}
+
+  uint64_t size() const override { return inode->data.size(); }
+
+  Result<Bytes> read(uint64_t position, size_t length) const override {
+    if (position > size() || length > size() - position) return fail("read past the end of a file");
+    disk_.bytes_read += length;
+    return Bytes(inode->data.substr(position, length));
+  }
+
+  Result<> append(const Chain& bytes) override {
+    if (disk_.full) return fail("no space left on device");
+    for (const Bytes& piece : bytes.pieces()) inode->data += piece.view();
+    return {};
+  }
+
+  Result<> truncate(uint64_t new_size) override {
+    inode->truncate(new_size);
+    return {};
+  }
+
+  const std::shared_ptr<Inode> inode;
+
+ private:
+  SimDisk& disk_;
+};
+
+SimDisk::SimDisk(Scheduler& scheduler, uint64_t seed)
+    : scheduler_(scheduler), random_(seed), root_(std::make_shared<Inode>(true)) {}
+
+void SimDisk::attach(std::shared_ptr<Process> process) {
+  in_flight_.renew();
+  process_ = std::move(process);
+}
+
+std::shared_ptr<SimDisk::Inode> SimDisk::find(std::string_view path) const {
+  const std::shared_ptr<Inode>* inode = &root_;
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    const auto entry = (*inode)->entries.find(name);
+    if (entry == (*inode)->entries.end()) return nullptr;
+    inode = &entry->second;
+    path.remove_prefix(std::min(path.size(), name.size() + 1));
+  }
+  return *inode;
+}
+
+SimDisk::Slot SimDisk::slot_of(std::string_view path) const {
+  const size_t name_start = path.rfind('/') + 1;
+  const auto parent = find(path.substr(0, name_start));
+  return {parent && parent->is_directory ? parent.get() : nullptr,
+          std::string(path.substr(name_start)), find(path)};
+}
+
+Result<std::shared_ptr<File>> SimDisk::open(const std::string& path) {
+  auto inode = find(path);
+  if (!inode || inode->is_directory) return fail("cannot open {}: no such file", path);
+  return std::make_shared<OpenFile>(*this, std::move(inode));
+}
+
+Result<std::shared_ptr<File>> SimDisk::create(const std::string& path) {
+  auto [directory, name, inode] = slot_of(path);
+  if (!directory) return fail("cannot create {}: no such directory", path);
+  if (inode && inode->is_directory) return fail("cannot create {}: it is a directory", path);
+  if (!inode) {
+    if (full) return fail("cannot create {}: no space left on device", path);
+    inode = std::make_shared<Inode>(false);
+    directory->move({inode, "", name});
+  }
+  inode->truncate(0);
+  return std::make_shared<OpenFile>(*this, inode);
+}
+
+Result<> SimDisk::make_directory(const std::string& path) {
+  const auto [directory, name, inode] = slot_of(path);
+  if (inode && inode->is_directory) return {};
+  if (inode) return fail("cannot make {}: it is a file", path);
+  if (!directory) return fail("cannot make {}: no such directory", path);
+  if (full) return fail("cannot make {}: no space left on device", path);
+  directory->move({std::make_shared<Inode>(true), "", name});
+  return {};
+}
+
+Result<std::vector<std::string>> SimDisk::list(const std::string& directory) {
+  const auto inode = find(directory);
+  if (!inode || !inode->is_directory) return fail("cannot list {}: no such directory", directory);
+  std::vector<std::string> names;
+  names.reserve(inode->entries.size());
+  for (const auto& [name, child] : inode->entries) names.push_back(name);
+  return names;
+}
+
+Result<> SimDisk::rename(const std::string& from, const std::string& to) {
+  const Slot source = slot_of(from);
+  const Slot target = slot_of(to);
+  if (!source.inode || !target.directory) return fail("cannot rename {}: no such file", from);
+  if (source.inode == target.inode) return {};
+  if (target.inode && (target.inode->is_directory != source.inode->is_directory ||
+                       !target.inode->entries.empty())) {
+    return fail("cannot rename {}: {} is in the way", from, to);
+  }
+  if (source.directory == target.directory) {
+    source.directory->move({source.inode, source.name, target.name});
+  } else {
+    source.directory->move({source.inode, source.name, ""});
+    target.directory->move({source.inode, "", target.name});
+  }
+  return {};
+}
+
+template <class Effect, class Completion>
+void SimDisk::slowly(Effect effect, Completion done) {
+  CHECK(process_ != nullptr);
+  auto finish = [this, effect = std::move(effect), done = std::move(done)]() mutable {
+    if (process_->ended() && random_.percent(50)) return;
+    process_->run(
+        [result = effect(), done = std::move(done)]() mutable { done(std::move(result)); });
+  };
+  scheduler_.after(random_.between(min_latency, std::max(min_latency, max_latency)),
+                   in_flight_.guard(std::move(finish)));
+}
+
+void SimDisk::read(FileRange range, Callback<Result<Bytes>> done) {
+  slowly([range = std::move(range)] { return range.file->read(range.position, range.length); },
+         std::move(done));
+}
+
+void SimDisk::sync(std::shared_ptr<File> file, Done done) {
+  ++syncs;
+  const std::shared_ptr<Inode>& inode = static_cast<OpenFile&>(*file).inode;
+  slowly(
+      [this, inode, moment = inode->moment()]() -> Result<> {
+        if (fail_syncs) return fail("input/output error");
+        inode->sync(moment);
+        return {};
+      },
+      std::move(done));
+}
+
+// As on a real disk, a slow call looks its path up only when its turn comes.
+void SimDisk::sync_directory(const std::string& directory, Done done) {
+  ++syncs;
+  const auto inode = find(directory);
+  slowly(
+      [this, directory, inode, moment = inode ? inode->moment() : Inode::Moment{}]() -> Result<> {
+        const auto present = find(directory);
+        if (!present) return fail("cannot sync {}: no such directory", directory);
+        if (fail_syncs) return fail("input/output error");
+        if (present == inode) inode->sync(moment);
+        return {};
+      },
+      std::move(done));
+}
+
+void SimDisk::remove(const std::string& path, Done done) {
+  CHECK(!path.empty());
+  slowly(
+      [this, path]() -> Result<> {
+        if (const Slot slot = slot_of(path); slot.inode) {
+          slot.directory->remove(slot.name, slot.inode);
+        }
+        return {};
+      },
+      std::move(done));
+}
+
+void SimDisk::power_cut() {
+  constexpr Loss kLosses[] = {Loss::nothing, Loss::some, Loss::some, Loss::some, Loss::everything};
+  power_cut(random_.pick(kLosses));
+}
+
+void SimDisk::power_cut(Loss loss) {
+  in_flight_.renew();
+  root_->suffer({random_, loss, static_cast<int>(random_.between(30, 95))});
+}
+
+void SimDisk::wipe() {
+  in_flight_.renew();
+  root_ = std::make_shared<Inode>(true);
+}
+
+bool SimDisk::flip_bit(const std::string& path, uint64_t position, int bit) {
+  const auto inode = find(path);
+  if (!inode || position >= inode->data.size()) return false;
+  inode->data[position] = static_cast<char>(inode->data[position] ^ (1 << bit));
+  return true;
+}
+
+std::vector<std::string> SimDisk::files() const {
+  std::vector<std::string> paths;
+  root_->collect("", paths);
+  return paths;
+}
+
+std::string_view SimDisk::contents(const std::string& path) const {
+  const auto inode = find(path);
+  return inode ? std::string_view(inode->data) : std::string_view();
+}
+
+}  // namespace highwater::sim

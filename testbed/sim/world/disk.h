@@ -1,0 +1,83 @@
+#pragma once
+
+// A disk in memory that outlives the processes which use it. It keeps only the promises of
+// base/disk.h: slow calls finish in any order, and a power cut may undo whatever was not synced.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/disk.h"
+#include "base/random.h"
+#include "testbed/sim/world/process.h"
+#include "testbed/sim/world/scheduler.h"
+
+namespace highwater::sim {
+
+// How much of what was not synced a power cut takes.
+enum class Loss { nothing, some, everything };
+
+class SimDisk final : public Disk {
+ public:
+  using Loss = sim::Loss;
+
+  SimDisk(Scheduler& scheduler, uint64_t seed);
+
+  // Slow calls complete through this process. Those of earlier ones no longer take effect.
+  void attach(std::shared_ptr<Process> process);
+
+  Result<std::shared_ptr<File>> open(const std::string& path) override;
+  Result<std::shared_ptr<File>> create(const std::string& path) override;
+  Result<> make_directory(const std::string& path) override;
+  Result<std::vector<std::string>> list(const std::string& directory) override;
+  Result<> rename(const std::string& from, const std::string& to) override;
+  void read(FileRange range, Callback<Result<Bytes>> done) override;
+  void sync(std::shared_ptr<File> file, Done done) override;
+  void sync_directory(const std::string& directory, Done done) override;
+  void remove(const std::string& path, Done done) override;
+
+  // End the process before these three.
+  void power_cut();  // With a loss drawn from the seed.
+  void power_cut(Loss loss);
+  void wipe();
+
+  // The position counts bytes. Returns whether there is such a byte.
+  bool flip_bit(const std::string& path, uint64_t position, int bit = 0);
+
+  // For a checker: the paths of all files, sorted within each directory, and the bytes of one
+  // (none if it is missing), which stay valid until the disk next changes.
+  std::vector<std::string> files() const;
+  std::string_view contents(const std::string& path) const;
+
+  Duration min_latency = 100us;
+  Duration max_latency = 2ms;
+  bool full = false;  // Appending and creating fail. Renaming, truncating and removing do not.
+  bool fail_syncs = false;
+
+  uint64_t bytes_read = 0;
+  uint64_t syncs = 0;  // Of files and directories.
+
+ private:
+  struct Inode;
+  class OpenFile;
+
+  struct Slot {
+    Inode* directory;  // Null if it does not exist.
+    std::string name;
+    std::shared_ptr<Inode> inode;
+  };
+
+  std::shared_ptr<Inode> find(std::string_view path) const;
+  Slot slot_of(std::string_view path) const;
+  template <class Effect, class Completion>
+  void slowly(Effect effect, Completion done);
+
+  Scheduler& scheduler_;
+  Random random_;
+  std::shared_ptr<Inode> root_;
+  std::shared_ptr<Process> process_;
+  Lifetime in_flight_;
+};
+
+}  // namespace highwater::sim

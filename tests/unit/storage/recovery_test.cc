@@ -1,0 +1,307 @@
+// A directory across restarts: identity, clean stops, torn tails and damage.
+
+#include "tests/unit/storage/rig.h"
+
+namespace highwater::storage {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Three segments of three batches, in epochs 1, 2 and 3, after a clean stop.
+void write_nine_and_stop(Rig& rig) {
+  rig.create({.segment_bytes = 300});
+  for (int epoch = 1; epoch <= 3; ++epoch) rig.append(3, {.epoch = epoch});
+  rig.log().set_high_watermark(Offset(8));
+  rig.stop();
+}
+
+TEST(Directory, KeepsItsIdentityAndIgnoresWhatIsNotItsOwn) {
+  Rig rig;
+  for (const char* folder : {"metadata", "foreign-3"}) ASSERT_TRUE(rig.disk.make_directory(folder));
+  for (const char* file : {"lock", "notes-1", "foreign-3/x.log"}) rig.overwrite(file, "mine");
+  rig.start();
+  const Uuid id = rig.directory->directory_id();
+  EXPECT_TRUE(id.valid());
+  EXPECT_FALSE(rig.directory->cluster_id().valid());
+
+  rig.disk.full = true;
+  rig.directory->bind_cluster({4, 2});
+  rig.run_for();
+  rig.disk.full = false;
+  rig.run_for(6s);
+  rig.power_cut();
+  rig.start();
+  EXPECT_EQ(rig.directory->directory_id(), id);
+  EXPECT_EQ(rig.directory->cluster_id(), (Uuid{4, 2}));
+  EXPECT_TRUE(rig.directory->logs().empty());
+}
+
+TEST(Directory, RefusesAnotherNodeAndANewerFormat) {
+  Rig rig;
+  rig.start();
+  rig.settings.id = NodeId(2);
+  EXPECT_EQ(rig.open().error().message, "data belongs to node 1, not to node 2");
+  rig.overwrite("identity", seal({2}));
+  EXPECT_THAT(rig.open().error().message, HasSubstr("data is in format 2"));
+  rig.overwrite("identity", "nonsense");
+  EXPECT_EQ(rig.open().error().message, "data/identity is unreadable");
+}
+
+TEST(Directory, SetsAsideAForeignFolderThatHasALogsName) {
+  Rig rig;
+  ASSERT_TRUE(rig.disk.make_directory("orders-0"));
+  rig.overwrite(Rig::path(0), "someone's records");
+  rig.create();
+  rig.append(1);
+  rig.run_for(10s);
+  EXPECT_THAT(rig.disk.files(), testing::Contains(HasSubstr(".stray/00000000000000000000.log")));
+}
+
+TEST(Directory, ARecreatedTopicIsNeverMixedWithTheOldOne) {
+  constexpr PartitionId kRecreated{{2, 2}, PartitionIndex(0)};
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    Rig rig(seed);
+    rig.create({.flush_messages = 1, .segment_bytes = 200});
+    rig.append(5);
+    rig.run_for();
+    const std::string old_records = rig.read_all();
+    if (seed % 2 == 0) rig.log().truncate(Offset(4));
+    rig.run_for(500us);
+
+    rig.directory->remove(kOrders);
+    Log& log = rig.create({.flush_messages = 1}, kRecreated);
+    rig.append(2, {}, kRecreated);
+    const std::string new_records = rig.read_all();
+    rig.run_for(Duration(seed * 25));
+    const bool counted = log.counted_end() == Offset(2);
+    rig.power_cut(Loss::some);
+    rig.start();
+
+    ASSERT_EQ(rig.seen(EventKind::damage_found), 0) << seed;
+    if (counted) {
+      ASSERT_EQ(rig.read_all(), new_records) << seed;
+    } else if (rig.directory->logs().contains(kOrders)) {
+      ASSERT_EQ(rig.read_all().substr(0, 400), old_records.substr(0, 400)) << seed;
+    } else if (!rig.directory->logs().empty()) {
+      ASSERT_TRUE(new_records.starts_with(rig.read_all())) << seed;
+    }
+    rig.run_for();
+    ASSERT_THAT(rig.disk.files(), testing::Each(testing::Not(HasSubstr(".gone")))) << seed;
+  }
+}
+
+TEST(Directory, IdleLogsCostNoDiskWork) {
+  Rig rig;
+  rig.start();
+  const uint64_t at_start = rig.disk.syncs;
+  for (int i = 0; i < 50; ++i) rig.create({}, {kOrders.topic, PartitionIndex(i)});
+  rig.run_for(60s);
+  EXPECT_EQ(rig.disk.syncs, at_start);
+
+  rig.append(1);
+  rig.log().set_high_watermark(Offset(1));
+  rig.run_for(10s);
+  const uint64_t settled = rig.disk.syncs;
+  rig.run_for(60s);
+  EXPECT_EQ(rig.disk.syncs, settled);
+}
+
+TEST(CleanStop, IsReportedOnceAndKeepsEverything) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  rig.power_cut();
+  rig.start();
+  EXPECT_EQ(rig.directory->clean_stop_epoch(), BrokerEpoch(7));
+  EXPECT_EQ(rig.log().end(), Offset(9));
+  EXPECT_EQ(rig.log().high_watermark(), Offset(8));
+
+  rig.power_cut();
+  rig.start();
+  EXPECT_FALSE(rig.directory->clean_stop_epoch().valid());
+}
+
+TEST(CleanStop, IsNotBelievedIfALogIsMissing) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  rig.erase("orders-0");
+  rig.start();
+  EXPECT_FALSE(rig.directory->clean_stop_epoch().valid());
+}
+
+TEST(CleanStop, OnAFullDiskStillSyncsAndStartsAgain) {
+  Rig rig;
+  rig.create();
+  rig.append(3);
+  rig.disk.full = true;
+  rig.stop();
+  rig.power_cut();
+  rig.start();
+  EXPECT_FALSE(rig.directory->clean_stop_epoch().valid());
+  EXPECT_EQ(rig.log().end(), Offset(3));
+}
+
+TEST(Recovery, RereadsOnlyWhatWasNotSynced) {
+  Rig rig;
+  rig.create({.segment_bytes = 1 << 20});
+  rig.append(21, {.value_size = 100'000});
+  rig.run_for();
+  const auto bytes_to_start = [&] {
+    const uint64_t before = rig.disk.bytes_read;
+    rig.start();
+    return rig.disk.bytes_read - before;
+  };
+  EXPECT_LT(bytes_to_start(), 120'000);
+
+  rig.append(5, {.value_size = 100'000});
+  rig.stop();
+  EXPECT_LT(bytes_to_start(), 10'000);
+  EXPECT_EQ(rig.log().end(), Offset(26));
+}
+
+TEST(Recovery, CutsATornTailEvenOnAFullDisk) {
+  Rig rig;
+  rig.create();
+  rig.append(3);
+  rig.kill();
+  ASSERT_TRUE(rig.disk.open(Rig::path(0)).value()->truncate(250));
+  rig.disk.full = true;
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(2));
+  EXPECT_FALSE(rig.log().damaged());
+  EXPECT_EQ(rig.disk.contents(Rig::path(0)).size(), 200);
+  EXPECT_EQ(rig.seen(EventKind::torn_tail_cut), 1);
+}
+
+TEST(Recovery, RebuildsEverySideFileFromTheSegments) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  for (const std::string& file : rig.disk.files()) {
+    if (file.starts_with("orders-0/") && !file.ends_with(".log") && !file.ends_with(".marks")) {
+      rig.erase(file);
+    }
+  }
+  rig.start();
+  EXPECT_EQ(rig.directory->clean_stop_epoch(), BrokerEpoch(7));
+  EXPECT_EQ(rig.log().end_of_epoch(LeaderEpoch(2)).end, Offset(6));
+  EXPECT_THAT(rig.disk.files(),
+              testing::IsSupersetOf({Rig::path(3, kIndexSuffix), Rig::path(6, kSummarySuffix)}));
+}
+
+TEST(Recovery, IgnoresAHighWatermarkFromBeforeATruncation) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  rig.start();
+  rig.log().truncate(Offset(5));
+  rig.run_for();
+  rig.append(5, {.epoch = 4});
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(10));
+  EXPECT_EQ(rig.log().high_watermark(), Offset(0));
+}
+
+TEST(Damage, AFlipInAnyByteOfASyncedBatchIsFoundAndBlamedOnThatBatch) {
+  for (const int64_t offset : {3, 5, 6, 8}) {
+    for (uint64_t byte = 0; byte < 100; ++byte) {
+      Rig rig;
+      write_nine_and_stop(rig);
+      const std::string path = Rig::path(offset / 3 * 3);
+      ASSERT_TRUE(rig.disk.flip_bit(path, offset % 3 * 100 + byte));
+      rig.start();
+      rig.log().verify(Offset(0));
+      ASSERT_TRUE(rig.log().damaged()) << offset << " " << byte;
+      ASSERT_EQ(rig.log().end(), Offset(offset)) << byte;
+      ASSERT_EQ(rig.log().last_epoch(), LeaderEpoch(static_cast<int>((offset - 1) / 3 + 1)));
+    }
+  }
+}
+
+TEST(Damage, MissingAndShortenedSegments) {
+  for (const int64_t base : {0, 3, 6}) {
+    for (const bool missing : {true, false}) {
+      Rig rig;
+      write_nine_and_stop(rig);
+      if (missing) {
+        rig.erase(Rig::path(base));
+      } else {
+        ASSERT_TRUE(rig.disk.open(Rig::path(base)).value()->truncate(100));
+      }
+      rig.start();
+      EXPECT_TRUE(rig.log().damaged());
+      EXPECT_EQ(rig.log().end(), Offset(missing ? base : base + 1));
+      EXPECT_FALSE(rig.directory->clean_stop_epoch().valid());
+    }
+  }
+}
+
+TEST(Damage, StaysUntouchedUntilItIsCut) {
+  Rig rig;
+  rig.settings.scrub_bytes_per_second = 1 << 28;
+  write_nine_and_stop(rig);
+  rig.start();
+  rig.log().configure({.retention_bytes = -1});
+  ASSERT_TRUE(rig.disk.flip_bit(Rig::path(3), 180));
+  rig.run_for(2s);
+  EXPECT_EQ(rig.damage_reports, 1);
+  EXPECT_EQ(rig.log().high_watermark(), Offset(4));
+
+  rig.log().configure({.retention_bytes = 0});
+  EXPECT_FALSE(rig.log().append(rig.batch(Offset(4), {.epoch = 4})));
+  rig.run_for(5s);
+  rig.stop();
+  rig.start();
+  EXPECT_FALSE(rig.directory->clean_stop_epoch().valid());
+  EXPECT_TRUE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(4));
+  EXPECT_THAT(rig.segments(), ElementsAre(0, 3, 6));
+  EXPECT_EQ(rig.disk.contents(Rig::path(3)).size(), 300);
+
+  rig.log().truncate(Offset(4));
+  rig.run_for();
+  rig.append(1, {.epoch = 4});
+  rig.start();
+  EXPECT_FALSE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(5));
+  EXPECT_THAT(rig.segments(), ElementsAre(0, 3));
+}
+
+TEST(Damage, IsFoundByReadsAndByATruncationAboveIt) {
+  const std::vector<std::function<void(Log&)>> uses = {
+      [](Log& log) { EXPECT_FALSE(log.locate(Offset(4), kNoLimit, 100, true)); },
+      [](Log& log) {
+        EXPECT_FALSE(read_checked(log, *log.locate(Offset(3), kNoLimit, 300, true)));
+      },
+      [](Log& log) { EXPECT_FALSE(log.find_max_timestamp(Offset(5))); },
+      [](Log& log) { log.truncate(Offset(5)); },
+  };
+  for (const auto& use : uses) {
+    Rig rig;
+    write_nine_and_stop(rig);
+    rig.start();
+    ASSERT_TRUE(rig.disk.flip_bit(Rig::path(3), 115));
+    use(rig.log());
+    EXPECT_TRUE(rig.log().damaged());
+    EXPECT_EQ(rig.log().end(), Offset(4));
+    EXPECT_EQ(rig.damage_reports, 0);
+    rig.run_for();
+    EXPECT_EQ(rig.damage_reports, 1);
+    EXPECT_THAT(rig.segments(), ElementsAre(0, 3, 6));
+  }
+}
+
+TEST(Damage, TheScrubKeepsToItsRateAndRests) {
+  Rig rig;
+  rig.settings.scrub_bytes_per_second = 1 << 20;
+  rig.create();
+  rig.append(40, {.value_size = 100'000});
+  const uint64_t before = rig.disk.bytes_read;
+  rig.run_for(255s);
+  EXPECT_EQ(rig.disk.bytes_read, before);
+  rig.run_for(3s);
+  EXPECT_NEAR(static_cast<double>(rig.disk.bytes_read - before), 2 << 20, 300'000);
+  rig.run_for(200s);
+  EXPECT_EQ(rig.disk.bytes_read - before, rig.log().size_bytes());
+}
+
+}  // namespace
+}  // namespace highwater::storage
