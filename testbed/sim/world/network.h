@@ -1,0 +1,141 @@
+#pragma once
+
+// One simulated TCP network for all hosts. The host in an Address is the name given to `attach`.
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/network.h"
+#include "base/peers.h"
+#include "base/random.h"
+#include "testbed/sim/world/process.h"
+
+namespace highwater::sim {
+
+class Wire;
+
+// A message that is about to reach a host.
+struct Hop {
+  std::string_view from;
+  std::string_view to;
+  std::optional<Service> service;  // None on a client's connection.
+  Chain message;
+};
+
+class SimNetwork {
+ public:
+  class Host;
+
+  SimNetwork(Scheduler& scheduler, uint64_t seed) : scheduler_(scheduler), random_(seed) {}
+
+  // Begins a life on that host, whose last one must have been shut down. The network must outlive
+  // the result.
+  std::unique_ptr<Host> attach(std::string host, std::shared_ptr<Process> process);
+
+  // Stops one direction. Data waits and flows again after healing, even if its sender has closed
+  // the link by then. New connections and probes need both directions.
+  void cut(const std::string& from, const std::string& to);
+  void delay(const std::string& from, const std::string& to, Duration by, Duration jitter = {});
+  void heal(const std::string& from, const std::string& to);  // Ends a cut and a delay.
+  void heal_all();
+
+  // Resets the connections between two hosts. Each end learns of it at its own time. A random
+  // prefix of what was in flight still arrives, but nothing that a cut or `hold` was keeping back.
+  void break_links(const std::string& a, const std::string& b);
+
+  // For scripted stories: a message for which this returns true stalls its link, in its direction,
+  // until `release_held`. It is asked once about each message.
+  std::function<bool(const Hop&)> hold;
+  void release_held();
+
+  Duration min_latency = 50us;  // One way.
+  Duration max_latency = 300us;
+  Duration connect_timeout = 3s;
+  size_t window_bytes = 64 << 10;  // What a link may have undelivered before it counts as unsent.
+
+ private:
+  friend class Wire;
+
+  // A host across its lives.
+  struct Site {
+    std::string name;
+    Host* host = nullptr;  // None between lives.
+    bool powered = true;
+  };
+
+  // One direction between two hosts.
+  struct Route {
+    Site* from = nullptr;
+    Site* to = nullptr;
+    bool cut = false;
+    Duration delay{};
+    Duration jitter{};
+  };
+
+  enum class Answer { accepted, refused, timed_out };
+
+  Site& site(const std::string& name);
+  Route& route(const std::string& from, const std::string& to);
+  Duration latency(const Route& route);
+  void knock(Route& out, uint16_t port, Instant give_up, Callback<Answer, Duration> answered);
+  void add(const std::shared_ptr<Wire>& wire);
+  void for_each_wire(const std::function<void(Wire&)>& visit);
+
+  Scheduler& scheduler_;
+  Random random_;
+  std::map<std::string, Site> sites_;
+  std::map<std::pair<std::string, std::string>, Route> routes_;
+  std::vector<std::weak_ptr<Wire>> wires_;  // Oldest first.
+};
+
+// The network as one life of a process sees it.
+class SimNetwork::Host final : Network, Peers {
+ public:
+  Host(SimNetwork& network, Site& site, std::shared_ptr<Process> process);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() override { shut_down(/*silently=*/false); }
+
+  Network& network() { return *this; }
+  Peers& peers() { return *this; }
+
+  // Ends this life; a second call does nothing. A kill closes its links, so that peers hear of it.
+  // A power cut (`silently`) says nothing: connections and probes to the host time out, and an old
+  // link is reset only when its data reaches the host's next life.
+  void shut_down(bool silently);
+
+ private:
+  friend class SimNetwork;
+  friend class Wire;
+
+  struct Port {
+    size_t max_frame_bytes = SIZE_MAX;
+    Network::Acceptor accept_connection;  // One of these two is set.
+    Peers::Acceptor accept_stream;
+  };
+
+  Result<> listen(const Address& address, size_t max_frame_bytes,
+                  Network::Acceptor acceptor) override;
+  std::unique_ptr<Connection> connect(const Address& address, size_t max_frame_bytes) override;
+  Result<> listen(const Address& address, Peers::Acceptor acceptor) override;
+  std::unique_ptr<PeerStream> connect(const Address& address, Service service) override;
+  void probe(const Address& address, Callback<bool> refused) override;
+
+  Result<> open_port(const Address& address, Port port);
+  std::shared_ptr<Wire> dial(const Address& address, std::optional<Service> service,
+                             size_t max_frame_bytes);
+  void accept(const std::shared_ptr<Wire>& wire, uint16_t port_number);
+  bool up() const { return site_.host == this; }
+
+  SimNetwork& network_;
+  Site& site_;
+  std::shared_ptr<Process> process_;
+  std::map<uint16_t, Port> ports_;
+  Lifetime life_;
+};
+
+}  // namespace highwater::sim

@@ -1,0 +1,48 @@
+#pragma once
+
+// A node's key-value store, in memory, that lasts across the lives of its process.
+
+#include <deque>
+#include <memory>
+
+#include "base/random.h"
+#include "base/store.h"
+#include "testbed/sim/world/process.h"
+
+namespace highwater::sim {
+
+class SimStore final : public Store {
+ public:
+  SimStore(Scheduler& scheduler, uint64_t seed) : scheduler_(scheduler), random_(seed) {}
+
+  // Begins a life. Of the writes that the last one left unfinished, a random prefix is kept, and is
+  // safe from then on, because RocksDB syncs what it recovers.
+  void attach(std::shared_ptr<Process> process);
+
+  // These two are for a store whose process has ended, or is about to.
+  void power_cut();  // Keeps a random prefix of the unfinished writes.
+  void wipe();
+
+  Result<std::map<std::string, std::string>> load(const std::string& prefix) override;
+  void write(StoreBatch batch, Callback<Result<>> done) override;
+
+  Duration min_latency = 200us;
+  Duration max_latency = 2ms;
+  bool fail_syncs = false;  // A write that fails may or may not be there in the next life.
+
+ private:
+  void finish_oldest(Callback<Result<>> done);
+  void keep_some_unfinished();
+  void apply(StoreBatch batch);
+
+  Scheduler& scheduler_;
+  Random random_;
+  std::shared_ptr<Process> process_;
+  std::map<std::string, std::string> synced_;
+  std::deque<StoreBatch> unfinished_;
+  Instant busy_until_;
+  bool failed_ = false;  // After one failure, every write of this life fails.
+  Lifetime life_;
+};
+
+}  // namespace highwater::sim
