@@ -1,0 +1,159 @@
+#include "broker/raft/mesh.h"
+
+#include <algorithm>
+
+namespace highwater::raft {
+namespace {
+
+constexpr Duration kFirstRedialDelay = 5ms;  // It doubles, up to the election timeout.
+constexpr int kTimeoutsOfSilence = 2;
+constexpr Duration kFirstProbeWait = 2ms;  // It doubles too.
+constexpr Duration kLastProbeWait = 64ms;
+constexpr size_t kMaxUnknownCallers = 16;
+
+bool is_request(const pb::RaftMessage& message) {
+  return message.has_hello() || message.has_resignation() || message.has_vote() ||
+         message.has_append();
+}
+
+bool well_formed(const pb::RaftMessage& message) {
+  const pb::RaftAppend& append = message.append();
+  const auto numbers = {message.term(), append.previous_index(), append.snapshot().index(),
+                        message.append_reply().index()};
+  return std::ranges::all_of(numbers, [](int64_t n) { return 0 <= n && n < INT64_MAX / 2; });
+}
+
+}  // namespace
+
+Mesh::Mesh(World& world, const NodeSettings& settings, uint64_t life, Handlers handlers)
+    : world_(world), settings_(settings), life_(life), handlers_(std::move(handlers)) {
+  for (const auto& [id, address] : settings.voters) {
+    if (id != settings.id) dial(peers_.try_emplace(id, world.clock, id, address).first->second);
+  }
+}
+
+void Mesh::send(pb::RaftMessage message) {
+  message.set_from(settings_.id.value);
+  message.set_life(life_);
+  Peer& peer = peers_.at(NodeId(message.to()));
+  if (!is_request(message)) {
+    if (peer.accepted && peer.accepted->congested()) drop(peer.accepted);
+    if (peer.accepted) peer.accepted->send(message);
+    return;
+  }
+  if (!peer.dialled) return;
+  // Only silence replaces a congested stream, because one large snapshot is enough to congest it.
+  if (!peer.dialled->congested()) peer.dialled->send(message);
+  if (!peer.unanswered_since) peer.unanswered_since = world_.clock.now();
+  if (!peer.timer.running()) watch_for_silence(peer);
+}
+
+void Mesh::dial(Peer& peer) {
+  peer.timer.cancel();
+  peer.answered = false;
+  peer.unanswered_since.reset();
+  peer.dialled = std::make_unique<RaftChannel>(
+      world_.peers.connect(peer.address, Service::raft),
+      RaftChannel::Handlers{
+          .on_message = [this, &peer](auto& message, auto&) { on_answer(peer, message); },
+          .on_closed = [this, &peer] { on_dialled_closed(peer); }});
+  pb::RaftMessage hello;
+  hello.set_to(peer.id.value);
+  hello.mutable_hello();
+  send(std::move(hello));
+}
+
+void Mesh::on_answer(Peer& peer, const pb::RaftMessage& message) {
+  if (NodeId(message.from()) != peer.id || is_request(message) || !well_formed(message)) {
+    return on_dialled_closed(peer);
+  }
+  peer.life = message.life();
+  peer.answered = true;
+  peer.unanswered_since.reset();
+  peer.redial_delay = {};
+  handlers_.on_message(message);
+}
+
+void Mesh::on_dialled_closed(Peer& peer) {
+  peer.dialled.reset();
+  if (peer.answered) suspect(peer);
+  peer.redial_delay = std::min<Duration>(std::max(2 * peer.redial_delay, kFirstRedialDelay),
+                                         settings_.election_timeout);
+  peer.timer.start(peer.redial_delay, [this, &peer] { dial(peer); });
+}
+
+// A stream to a host that lost power, or through a long cut, may never work again and never close.
+void Mesh::watch_for_silence(Peer& peer) {
+  if (!peer.unanswered_since) return;
+  const Duration left =
+      *peer.unanswered_since + kTimeoutsOfSilence * settings_.election_timeout - world_.clock.now();
+  if (left <= Duration()) return dial(peer);
+  peer.timer.start(left, [this, &peer] { watch_for_silence(peer); });
+}
+
+void Mesh::accept(std::unique_ptr<PeerStream> stream) {
+  if (callers_.size() >= peers_.size() + kMaxUnknownCallers) {
+    callers_.erase(std::ranges::find(callers_, nullptr, &Caller::peer));
+  }
+  Caller& caller = callers_.emplace_back();
+  const auto on_closed = [this, &caller] {
+    if (caller.peer) suspect(*caller.peer);
+    drop(caller.channel.get());
+  };
+  caller.channel = std::make_unique<RaftChannel>(
+      std::move(stream),
+      RaftChannel::Handlers{
+          .on_message = [this, &caller](auto& message, auto&) { on_request(caller, message); },
+          .on_closed = on_closed});
+}
+
+void Mesh::on_request(Caller& caller, const pb::RaftMessage& message) {
+  const auto sender = peers_.find(NodeId(message.from()));
+  if (sender == peers_.end() || NodeId(message.to()) != settings_.id) {
+    world_.events.emit(EventKind::connection_dropped,
+                       "node {} called this one as voter {}: their lists of voters differ",
+                       message.from(), message.to());
+    return drop(caller.channel.get());
+  }
+  if (!is_request(message) || !well_formed(message) ||
+      (caller.peer && caller.peer != &sender->second)) {
+    world_.events.emit(EventKind::connection_dropped, "voter {} sent a malformed Raft message",
+                       message.from());
+    return drop(caller.channel.get());
+  }
+  if (!caller.peer) introduce(caller, sender->second, message.life());
+  handlers_.on_message(message);
+}
+
+void Mesh::introduce(Caller& caller, Peer& peer, uint64_t life) {
+  if (peer.accepted) drop(peer.accepted);
+  caller.peer = &peer;
+  peer.accepted = caller.channel.get();
+  // It is up, so there is no need to wait. A stream to its last life may be dead without a sign.
+  if (std::exchange(peer.life, life) != life || !peer.dialled) dial(peer);
+}
+
+void Mesh::drop(const RaftChannel* accepted) {
+  const auto caller =
+      std::ranges::find(callers_, accepted, [](const Caller& each) { return each.channel.get(); });
+  if (caller->peer) caller->peer->accepted = nullptr;
+  callers_.erase(caller);
+}
+
+void Mesh::suspect(Peer& peer) {
+  if (peer.id != handlers_.leader()) return;
+  peer.probes.renew();
+  peer.probe_timer.cancel();
+  probe(peer, kFirstProbeWait);
+}
+
+// Several times, because a dying process may close its listener a moment after its streams.
+void Mesh::probe(Peer& peer, Duration next_wait) {
+  world_.peers.probe(peer.address, peer.probes.guard([this, &peer, next_wait](bool refused) {
+    if (refused) return handlers_.on_gone(peer.id);
+    if (next_wait > kLastProbeWait) return;
+    peer.probe_timer.start(next_wait, [this, &peer, next_wait] { probe(peer, 2 * next_wait); });
+  }));
+}
+
+}  // namespace highwater::raft

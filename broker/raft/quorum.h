@@ -1,0 +1,73 @@
+#pragma once
+
+// One voter of the controller quorum. It drives Raft's logic (core.h) with a world's clock, store
+// and streams, and feeds the committed entries to a state machine.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/node_settings.h"
+#include "base/world.h"
+#include "broker/raft/state_machine.h"
+
+namespace highwater::pb {
+class RaftMessage;
+}
+
+namespace highwater::raft {
+
+class Core;
+class Mesh;
+
+class Quorum {
+ public:
+  // All three must outlive the quorum.
+  Quorum(World& world, const NodeSettings& settings, StateMachine& machine);
+  ~Quorum();
+
+  // Loads the store and dials the other voters. The machine gets the stored snapshot at the end of
+  // this turn.
+  Result<> start();
+
+  void accept(std::unique_ptr<PeerStream> stream);  // An incoming Service::raft stream.
+
+  // Only between `on_leading` and `on_resigned`. Proposals of one turn get consecutive indexes and
+  // share one write. Raft may put an empty entry of its own between those of different turns.
+  LogIndex propose(std::string entry);
+
+  // For a clean stop: lets another voter take over at once, and never stands again.
+  void resign();
+
+  NodeId leader() const;  // kNoNode if unknown.
+  Term term() const;
+
+ private:
+  void after_event();
+  void feed_machine();
+  void flush_at_end_of_turn();
+  void flush();
+  void write();
+  void send(std::vector<pb::RaftMessage> messages);
+  void arm_timer();
+
+  World& world_;
+  const NodeSettings& settings_;
+  StateMachine& machine_;
+  std::unique_ptr<Core> core_;
+  std::unique_ptr<Mesh> mesh_;
+
+  LogIndex applied_{0};
+  Term announced_;  // Between `on_leading` and `on_resigned`, the term of that leadership.
+
+  std::vector<pb::RaftMessage> unsynced_;  // Messages that wait for the next write.
+  bool writing_ = false;
+  bool flush_deferred_ = false;
+
+  Timer timer_;
+  Instant timer_due_;
+  Timer lazy_write_;  // Only without the safeguard `sync_votes`.
+  Lifetime lifetime_;
+};
+
+}  // namespace highwater::raft

@@ -1,0 +1,96 @@
+#include "broker/raft/stored.h"
+
+#include <algorithm>
+
+namespace highwater::raft {
+namespace {
+
+constexpr char kFormat[] = "1";
+
+constexpr char kKeyPrefix[] = "raft/";
+constexpr char kFormatKey[] = "raft/format";
+constexpr char kStateKey[] = "raft/state";
+constexpr char kSnapshotKey[] = "raft/snapshot";
+constexpr char kEntryPrefix[] = "raft/entry/";
+
+std::string entry_key(LogIndex index) { return fmt::format("{}{:020}", kEntryPrefix, index.value); }
+
+std::vector<int32_t> voter_ids(const NodeSettings& settings) {
+  std::vector<int32_t> ids;
+  ids.reserve(settings.voters.size());
+  for (const auto& [id, address] : settings.voters) ids.push_back(id.value);
+  return ids;
+}
+
+std::unexpected<Error> damaged(std::string_view key) {
+  return fail("the stored metadata log is damaged at '{}'", key);
+}
+
+Result<VoterState> parse_state(const std::string& bytes, const NodeSettings& settings) {
+  pb::RaftVoterState state;
+  if (bytes.empty() || !state.ParseFromString(bytes) || state.term() < 0) return damaged(kStateKey);
+  if (NodeId(state.id()) != settings.id) {
+    return fail("the stored metadata log belongs to node {}, but node.id is {}", state.id(),
+                settings.id);
+  }
+  if (!std::ranges::equal(state.voters(), voter_ids(settings))) {
+    return fail("the quorum was formed by voters {}, and cannot change to {}",
+                fmt::join(state.voters(), ", "), fmt::join(voter_ids(settings), ", "));
+  }
+  return VoterState{Term(state.term()), NodeId(state.voted_for()), state.admitted()};
+}
+
+}  // namespace
+
+Result<Stored> load(Store& store, const NodeSettings& settings) {
+  auto loaded = store.load(kKeyPrefix);
+  TRY(loaded);
+  auto& values = *loaded;
+  if (values.empty()) return Stored{};
+  if (!values.contains(kFormatKey)) return damaged(kFormatKey);
+  if (values[kFormatKey] != kFormat) {
+    return fail("the stored metadata log has format {}, and this release reads only format {}",
+                values[kFormatKey], kFormat);
+  }
+  const auto state = parse_state(values[kStateKey], settings);
+  TRY(state);
+
+  pb::RaftSnapshot snapshot;
+  if (!snapshot.ParseFromString(values[kSnapshotKey]) || snapshot.index() < 0) {
+    return damaged(kSnapshotKey);
+  }
+  std::deque<pb::RaftEntry> entries;
+  for (const auto& [key, value] : values) {
+    if (!key.starts_with(kEntryPrefix)) continue;
+    const std::string expected = entry_key(LogIndex(snapshot.index()) + std::ssize(entries) + 1);
+    if (key != expected || !entries.emplace_back().ParseFromString(value)) return damaged(expected);
+  }
+  return Stored{*state, Log(std::move(snapshot), std::move(entries))};
+}
+
+StoreBatch to_batch(const Changes& changes, const NodeSettings& settings) {
+  pb::RaftVoterState state;
+  state.set_id(settings.id.value);
+  for (int32_t id : voter_ids(settings)) state.add_voters(id);
+  state.set_term(changes.state.term.value);
+  state.set_voted_for(changes.state.voted_for.value);
+  state.set_admitted(changes.state.admitted);
+  StoreBatch batch{.puts = {{kFormatKey, kFormat}, {kStateKey, state.SerializeAsString()}}};
+
+  const LogChanges& log = changes.log;
+  if (log.snapshot) {
+    batch.puts[kSnapshotKey] = log.snapshot->SerializeAsString();
+    batch.erasures.push_back({kEntryPrefix, entry_key(LogIndex(log.snapshot->index()).next())});
+  }
+  if (log.truncated) {
+    batch.erasures.push_back({entry_key(log.first), entry_key(LogIndex(INT64_MAX))});
+  }
+  LogIndex index = log.first;
+  for (const pb::RaftEntry& entry : log.entries) {
+    batch.puts[entry_key(index)] = entry.SerializeAsString();
+    index = index.next();
+  }
+  return batch;
+}
+
+}  // namespace highwater::raft
