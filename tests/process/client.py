@@ -164,6 +164,18 @@ class Client:
         leader = self.leader(topic["name"], topic["partitions"][0]["index"])
         return only_partition(self.call(api, request, leader))
 
+    def new_producer(self) -> dict[str, int]:
+        """The fields that make a batch idempotent, but for its sequence."""
+        request = {"transactional_id": None, "timeout_ms": TIMEOUT_MS}
+
+        def granted() -> Any:  # A broker may have to get a block of ids first.
+            answer = self.call(apis.INIT_PRODUCER_ID, request)
+            assert answer.error in (Error.NONE, Error.COORDINATOR_LOAD_IN_PROGRESS), answer
+            return answer if answer.error == Error.NONE else None
+
+        answer = wait_for(granted, "a producer id")
+        return {"producer_id": answer.producer_id, "producer_epoch": answer.producer_epoch}
+
     def produce(self, topic: str, records: SupportsBytes, **fields: Any) -> Any:
         return self.ask_leader(apis.PRODUCE, produce_request(topic, records, **fields))
 

@@ -165,6 +165,17 @@ class Cluster:
     def stored(self, node_id: int, topic: str, partition: int = 0) -> bytes:
         return b"".join(path.read_bytes() for path in self.segments(node_id, topic, partition))
 
+    def await_identical_replicas(self, topic: str, partition: int = 0) -> bytes:
+        """Returns the bytes of the log, once they are the same on every live broker."""
+
+        def identical() -> set[bytes] | None:
+            logs = {self.stored(broker, topic, partition) for broker in self.live_brokers()}
+            return logs if len(logs) == 1 else None
+
+        [log] = wait_for(identical, f"identical replicas of {topic}/{partition}")
+        assert log, f"{topic}/{partition} has no stored batches"
+        return log
+
     def log_tails(self, lines: int = 30) -> str:
         return "\n".join(
             "\n".join([f"--- {path}", *path.read_text(errors="replace").splitlines()[-lines:]])

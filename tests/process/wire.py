@@ -24,6 +24,7 @@ class Error(IntEnum):
     LEADER_NOT_AVAILABLE = 5
     NOT_LEADER_OR_FOLLOWER = 6
     MESSAGE_TOO_LARGE = 10
+    COORDINATOR_LOAD_IN_PROGRESS = 14
     COORDINATOR_NOT_AVAILABLE = 15
     INVALID_TOPIC_EXCEPTION = 17
     NOT_ENOUGH_REPLICAS = 19
@@ -124,11 +125,11 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.socket.close()
 
-    def prepare(self, api: Api, request: dict[str, Any]) -> bytes:
+    def prepare(self, api: Api, request: dict[str, Any], answered_as: Api | None = None) -> bytes:
         """The next request's frame, which the caller must then send."""
         self._correlation_id += 1
         if request.get("acks") != 0:
-            self._awaited.append((self._correlation_id, api))
+            self._awaited.append((self._correlation_id, answered_as or api))
         body = encode(api.request, request, api.flexible)
         return frame(request_header(api, self._correlation_id) + body)
 

@@ -1,0 +1,123 @@
+# Three controllers and three brokers: see docs/docker.md.
+# Clients on this host use 127.0.0.1:9092, and clients in other containers broker-1:19092.
+
+x-shared:
+  - &settings-file /etc/highwater/node.properties  # Empty, unless you mount one there.
+  - &voters --set=controller.quorum.voters=101@controller-1:9192,102@controller-2:9192,103@controller-3:9192
+  - &data --set=log.dirs=/var/lib/highwater/data
+  - &http --set=http.listener=127.0.0.1:9292
+  - &controller-listeners --set=listeners=PEER://0.0.0.0:9192
+  - &broker-listeners --set=listeners=HOST://0.0.0.0:9092,DOCKER://0.0.0.0:19092,PEER://0.0.0.0:9192
+
+x-node: &node
+  build: .
+  init: true
+  read_only: true
+  cap_drop: [ALL]
+  stop_grace_period: 30s  # Time to hand leadership over and to sync.
+  healthcheck:
+    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:9292/ready"]
+    interval: 2s
+    timeout: 2s
+    retries: 5
+    start_period: 30s
+
+services:
+  controller-1:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=101
+      - --set=process.roles=controller
+      - *controller-listeners
+      - *voters
+      - *data
+      - *http
+    volumes: ["controller-1:/var/lib/highwater"]
+
+  controller-2:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=102
+      - --set=process.roles=controller
+      - *controller-listeners
+      - *voters
+      - *data
+      - *http
+    volumes: ["controller-2:/var/lib/highwater"]
+
+  controller-3:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=103
+      - --set=process.roles=controller
+      - *controller-listeners
+      - *voters
+      - *data
+      - *http
+    volumes: ["controller-3:/var/lib/highwater"]
+
+  broker-1:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=1
+      - --set=process.roles=broker
+      - *broker-listeners
+      - --set=advertised.listeners=HOST://127.0.0.1:9092,DOCKER://broker-1:19092,PEER://broker-1:9192
+      - *voters
+      - *data
+      - *http
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: ["broker-1:/var/lib/highwater"]
+    depends_on: [controller-1, controller-2, controller-3]
+
+  broker-2:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=2
+      - --set=process.roles=broker
+      - *broker-listeners
+      - --set=advertised.listeners=HOST://127.0.0.1:9093,DOCKER://broker-2:19092,PEER://broker-2:9192
+      - *voters
+      - *data
+      - *http
+    ports: ["127.0.0.1:9093:9092"]
+    volumes: ["broker-2:/var/lib/highwater"]
+    depends_on: [controller-1, controller-2, controller-3]
+
+  broker-3:
+    <<: *node
+    command:
+      - node
+      - *settings-file
+      - --set=node.id=3
+      - --set=process.roles=broker
+      - *broker-listeners
+      - --set=advertised.listeners=HOST://127.0.0.1:9094,DOCKER://broker-3:19092,PEER://broker-3:9192
+      - *voters
+      - *data
+      - *http
+    ports: ["127.0.0.1:9094:9092"]
+    volumes: ["broker-3:/var/lib/highwater"]
+    depends_on: [controller-1, controller-2, controller-3]
+
+volumes:
+  controller-1:
+  controller-2:
+  controller-3:
+  broker-1:
+  broker-2:
+  broker-3:
+
+networks:
+  default:
+    name: highwater
