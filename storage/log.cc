@@ -152,11 +152,7 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
   if (headers.back().leader_epoch != recorded_epoch_) {
     EpochHistory epochs = summary_.epochs;
     for (const auto& header : headers) epochs.note(header.leader_epoch, header.base_offset);
-    Words words{kFormatVersion};
-    epochs.write(words);
-    TRY(folder_.write(kEpochsFile, words));
-    recorded_epoch_ = kNoEpoch;
-    request_sync(false);
+    TRY(record_epochs(epochs));
   }
 
   Segment& active = segments_.back();
@@ -181,6 +177,16 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
     if (waypoints_.size() == kWaypointsKept) waypoints_.erase(waypoints_.begin());
     waypoints_.push_back({end(), summary_});
   }
+  return {};
+}
+
+Result<> Log::record_epochs(const EpochHistory& epochs) {
+  Words words{kFormatVersion};
+  epochs.write(words);
+  TRY(folder_.write(kEpochsFile, words));
+  recorded_epoch_ = kNoEpoch;
+  epochs_file_lost_ = false;
+  request_sync(false);
   return {};
 }
 

@@ -113,6 +113,7 @@ class Log {
   Result<> write(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
+  Result<> record_epochs(const EpochHistory& epochs);
   Result<> roll();
   void save_index(Segment& segment);
   void apply_flush_settings();
@@ -145,7 +146,7 @@ class Log {
   void sync(Task done);
   Result<> save_marks(const Marks& marks);
   Marks true_marks() const;
-  void update_marks();
+  void checkpoint();
   void begin_cut();
   void clear_for_restart();
   void cut_files();
@@ -171,6 +172,7 @@ class Log {
   uint64_t bytes_since_waypoint_ = 0;
   LeaderEpoch begun_epoch_;     // Has no batch yet.
   LeaderEpoch recorded_epoch_;  // Valid while the epochs file ends with it and matches the log.
+  bool epochs_file_lost_ = false;
   bool damaged_ = false;
   bool refusing_ = false;
 

@@ -189,7 +189,7 @@ void LogDirectory::start_timers() {
 }
 
 void LogDirectory::checkpoint() {
-  for (const auto& [id, log] : logs_) log->update_marks();
+  for (const auto& [id, log] : logs_) log->checkpoint();
   const auto save = [this](const char* name, Words words, Words& saved) {
     if (words == saved || std::ranges::count(writes_, name, &Write::name) > 1) return;
     saved = words;

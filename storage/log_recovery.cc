@@ -40,6 +40,7 @@ Result<> Log::load(const std::vector<std::string>& names) {
   const auto fault = rebuild(marks_.damaged.valid() ? marks_.damaged : kHighestOffset, known, true);
   if (!world_.safeguards.producer_state_rebuild) summary_.producers = {};
   if (known != nullptr && recorded == summary_.epochs) recorded_epoch_ = last_epoch();
+  epochs_file_lost_ = known == nullptr && size_bytes() > 0;
 
   damaged_ = marks_.damaged.valid() || end() < marks_.synced;
   if (damaged_) {
@@ -58,11 +59,11 @@ Result<> Log::load(const std::vector<std::string>& names) {
 // What a killed process wrote may still be only in the page cache, and it may have died in the
 // middle of a cut. So even a log that looks whole is swept and synced before anyone relies on it.
 void Log::finish_recovery(bool stopped_cleanly) {
-  if (stopped_cleanly && !cutting_) return update_marks();
+  if (stopped_cleanly && !cutting_) return checkpoint();
   folder_.touch(kEpochsFile);
   folder_.touch(file_name(segments_.back().base(), kSummarySuffix));
   cutting_ = !damaged_;
-  update_marks();
+  checkpoint();
   request_sync(true);
 }
 
@@ -121,7 +122,7 @@ void Log::declare_damage(const Error& error) {
   damaged_ = true;
   world_.events.emit(EventKind::damage_found, name_, "the log is damaged at offset {}: {}", end(),
                      error.message);
-  update_marks();
+  checkpoint();
   damage_timer_.start({}, [notify = on_damage_] { notify(); });
 }
 

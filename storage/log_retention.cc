@@ -11,7 +11,7 @@ void Log::advance_start(Offset offset) {
   offset = std::min(offset, high_watermark_);
   if (offset <= start_) return;
   start_ = offset;
-  update_marks();
+  checkpoint();
 }
 
 Origin Log::origin() const {

@@ -77,7 +77,7 @@ void Log::sync(Task done) {
     // Progress within the active segment can wait for the next checkpoint.
     if (was_busy || closing_ || origin != marks_.origin ||
         marks_.synced < segments_.back().base()) {
-      update_marks();
+      checkpoint();
     }
 
     const bool progressed = counted_end() > counted_before || was_busy != cutting_;
@@ -102,9 +102,11 @@ Result<> Log::save_marks(const Marks& marks) {
   return {};
 }
 
-// If this fails, the next checkpoint tries again.
-void Log::update_marks() {
-  if (!cutting_ && true_marks() != marks_ && save_marks(true_marks())) request_sync(false);
+// What fails here is tried again at the next one.
+void Log::checkpoint() {
+  if (cutting_) return;
+  if (epochs_file_lost_ && !damaged_) std::ignore = record_epochs(summary_.epochs);
+  if (true_marks() != marks_ && save_marks(true_marks())) request_sync(false);
 }
 
 void Log::begin_cut() {
@@ -221,7 +223,7 @@ void Log::prepare_to_close() {
     save_index(segments_.back());
     std::ignore = folder_.write(file_name(end(), kSummarySuffix), summary_.encode(end()));
   }
-  update_marks();
+  checkpoint();
   if (synced_ < end() || folder_.unsynced()) request_sync(true);
 }
 

@@ -185,7 +185,8 @@ TEST(Recovery, RebuildsEverySideFileFromTheSegments) {
   EXPECT_EQ(rig.directory->clean_stop_epoch(), BrokerEpoch(7));
   EXPECT_EQ(rig.log().end_of_epoch(LeaderEpoch(2)).end, Offset(6));
   EXPECT_THAT(rig.disk.files(),
-              testing::IsSupersetOf({Rig::path(3, kIndexSuffix), Rig::path(6, kSummarySuffix)}));
+              testing::IsSupersetOf({Rig::path(3, kIndexSuffix), Rig::path(6, kSummarySuffix),
+                                     std::string("orders-0/epochs")}));
 }
 
 TEST(Recovery, IgnoresAHighWatermarkFromBeforeATruncation) {
