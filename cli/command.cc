@@ -1,0 +1,44 @@
+#include "cli/command.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "broker/server/event_log.h"
+
+namespace highwater::cli {
+
+Option DirectoryOption::option() {
+  return {"--dir", "DIR", &given_,
+          "The cluster's directory (default: $HIGHWATER_DIR, else ./highwater-data)"};
+}
+
+std::filesystem::path DirectoryOption::path() const {
+  const char* variable = std::getenv("HIGHWATER_DIR");
+  std::filesystem::path chosen = given_;
+  if (chosen.empty() && variable != nullptr) chosen = variable;
+  if (chosen.empty()) chosen = "highwater-data";
+  chosen = std::filesystem::absolute(chosen).lexically_normal();
+  return chosen.has_filename() ? chosen : chosen.parent_path();
+}
+
+Option json_option(bool& json) {
+  return {"--json", "", &json, "Print one JSON document, and nothing else, on standard output"};
+}
+
+Option set_option(std::vector<std::string>& assignments, std::string help) {
+  return {"--set", "KEY=VALUE", &assignments, std::move(help)};
+}
+
+void print(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+void warn(std::string_view line) { std::fprintf(stderr, "warning: %s\n", one_line(line).c_str()); }
+
+int complain(int status, std::string_view line) {
+  std::fprintf(stderr, "highwater: %s\n", one_line(line).c_str());
+  return status;
+}
+
+}  // namespace highwater::cli

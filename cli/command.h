@@ -1,0 +1,76 @@
+#pragma once
+
+// A subcommand of the program. To add one, write a file that defines its factory, declare that at
+// the end of this header, and list it in main.cc.
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/result.h"
+
+namespace highwater::cli {
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kFailure = 1;
+inline constexpr int kWrongUsage = 2;
+
+// An option if its name begins with dashes, and otherwise a required argument.
+struct Option {
+  // A bool makes a flag, and a vector an option that may be repeated. An optional stays empty if
+  // the option is not given.
+  using Target = std::variant<bool*, std::string*, std::vector<std::string>*, std::optional<int>*,
+                              std::optional<int64_t>*>;
+
+  std::string name;
+  std::string value_name;
+  Target target;
+  std::string help;
+  int64_t min = 0;  // For numbers.
+  int64_t max = std::numeric_limits<int64_t>::max();
+};
+
+class Command {
+ public:
+  struct Usage {
+    std::string name;
+    std::string summary;
+    std::vector<Option> options;
+    std::vector<std::string>* trailing = nullptr;  // Takes the words after "--".
+  };
+
+  virtual ~Command() = default;
+
+  virtual Usage usage() = 0;  // Its targets are filled before `run`.
+  virtual int run() = 0;      // Returns the exit status.
+};
+
+// --dir, by which commands find a local cluster.
+class DirectoryOption {
+ public:
+  Option option();
+  std::filesystem::path path() const;  // Absolute.
+
+ private:
+  std::string given_;
+};
+
+Option json_option(bool& json);
+Option set_option(std::vector<std::string>& assignments, std::string help);
+
+void print(std::string_view text);  // To standard output, at once.
+void warn(std::string_view line);
+int complain(int status, std::string_view line);  // Returns the status.
+
+std::unique_ptr<Command> up_command();
+std::unique_ptr<Command> down_command();
+std::unique_ptr<Command> node_command();
+std::unique_ptr<Command> status_command();
+
+}  // namespace highwater::cli

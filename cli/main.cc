@@ -1,0 +1,113 @@
+// Parses the command line and runs one command. Only this file includes CLI11, which is slow to
+// compile.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <csignal>
+
+#include "base/setting_text.h"
+#include "cli/command.h"
+
+namespace highwater::cli {
+namespace {
+
+constexpr std::array kCommands = {up_command, down_command, node_command, status_command};
+
+using Words = std::vector<std::string>;
+
+void store_option(const Option& /*option*/, bool& flag, const Words& /*words*/) { flag = true; }
+
+void store_option(const Option& /*option*/, Words& list, const Words& words) { list = words; }
+
+void store_option(const Option& option, std::string& text, const Words& words) {
+  if (words.back().empty()) throw CLI::ValidationError(option.name, "must not be empty");
+  text = words.back();
+}
+
+template <class Integer>
+void store_option(const Option& option, std::optional<Integer>& number, const Words& words) {
+  const int64_t max = std::min<int64_t>(option.max, std::numeric_limits<Integer>::max());
+  const auto parsed = parse_integer(words.back());
+  if (!parsed || *parsed < option.min || *parsed > max) {
+    throw CLI::ValidationError(option.name, fmt::format("expected an integer from {} to {}, not {}",
+                                                        option.min, max, in_quotes(words.back())));
+  }
+  number = static_cast<Integer>(*parsed);
+}
+
+void add_option(CLI::App& parser, const Option& option) {
+  const CLI::callback_t store = [option](const Words& words) {
+    std::visit([&](auto* target) { store_option(option, *target, words); }, option.target);
+    return true;
+  };
+  CLI::Option* added = parser.add_option(option.name, store, option.help);
+  added->type_name(option.value_name)->required(!option.name.starts_with('-'))->take_all();
+  if (std::holds_alternative<bool*>(option.target)) added->expected(0)->disable_flag_override();
+}
+
+int run_command_line(Words words) {
+  // What follows "--" is another program's, so the parser must not look at it.
+  const auto dashes = std::ranges::find(words, "--");
+  const bool has_dashes = dashes != words.end();
+  const Words trailing(has_dashes ? dashes + 1 : dashes, words.end());
+  words.erase(dashes, words.end());
+
+  CLI::App program("A small Kafka-compatible broker, to learn from and to break.", "highwater");
+  program.set_version_flag("--version", "highwater " HIGHWATER_VERSION);
+  program.require_subcommand(0, 1);
+  std::map<std::string, std::unique_ptr<Command>> commands;
+  for (const auto make : kCommands) {
+    auto command = make();
+    const Command::Usage usage = command->usage();
+    CLI::App* parser = program.add_subcommand(usage.name, usage.summary);
+    for (const Option& option : usage.options) add_option(*parser, option);
+    commands[usage.name] = std::move(command);
+  }
+
+  try {
+    program.parse(Words(words.rbegin(), words.rend()));
+  } catch (const CLI::Success& request) {
+    return program.exit(request);  // Prints the help or the version.
+  } catch (const CLI::ParseError& error) {
+    return complain(kWrongUsage, fmt::format("{} (see --help)", error.what()));
+  }
+  if (program.get_subcommands().empty()) {
+    std::fputs(program.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+
+  Command& command = *commands.at(program.get_subcommands().front()->get_name());
+  if (has_dashes) {
+    const Command::Usage usage = command.usage();
+    if (usage.trailing == nullptr) {
+      return complain(kWrongUsage, fmt::format("{} takes no command after --", usage.name));
+    }
+    if (trailing.empty()) return complain(kWrongUsage, "a command must follow --");
+    *usage.trailing = trailing;
+  }
+  return command.run();
+}
+
+// Undoes what a parent can leave behind: closed standard streams, whose numbers our own files would
+// get, and children that are reaped unseen.
+void normalise_process() {
+  int descriptor = -1;
+  do {
+    descriptor = ::open("/dev/null", O_RDWR);
+  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  ::close(descriptor);
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
+}  // namespace
+}  // namespace highwater::cli
+
+int main(int count, char** arguments) {
+  highwater::cli::normalise_process();
+  return highwater::cli::run_command_line({arguments + 1, arguments + count});
+}

@@ -1,0 +1,74 @@
+#include "broker/server/server.h"
+#include "cli/command.h"
+#include "testbed/cluster/local_cluster.h"
+
+namespace highwater::cli {
+namespace {
+
+// The directory of the local cluster whose node this is, going by where its data lies.
+std::optional<cluster::Path> home_cluster(const NodeSettings& settings) {
+  const cluster::Path data = (std::filesystem::absolute(settings.log_dir) / "").lexically_normal();
+  const cluster::Path home = data.parent_path().parent_path();
+  const bool is_member = data.parent_path() == cluster::NodeLayout{.home = home}.log_dir() &&
+                         home.filename() == fmt::format("node-{}", settings.id) &&
+                         cluster::Layout::exists_in(home.parent_path());
+  return is_member ? std::optional(home.parent_path()) : std::nullopt;
+}
+
+int run_as_member(const NodeSettings& settings, const cluster::Path& directory) {
+  const auto home = cluster::LocalCluster::open(directory);
+  if (!home) return complain(kFailure, home.error().message);
+  const cluster::Seat seat = cluster::seat_of(settings.id);
+  if (home->roster.holder(seat) == ::getpid()) return run_node(settings);  // Started by `up`.
+
+  if (!home->roster.take(seat)) {
+    return complain(
+        kFailure, fmt::format("node {} is already running: {} is locked by process {}", settings.id,
+                              settings.log_dir, home->roster.holder(seat).value_or(0)));
+  }
+  const auto publish = [&] {
+    if (const auto published = home->publish(); !published) warn(published.error().message);
+  };
+  publish();
+  const int status = run_node(settings);
+  home->roster.leave(seat);
+  publish();
+  return status;
+}
+
+class NodeCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {"node",
+            "Run one node in the foreground, until SIGTERM or Ctrl-C",
+            {{"file", "FILE.properties", &file_, "The node's settings"},
+             set_option(assignments_, "A setting that replaces the file's")}};
+  }
+
+  int run() override {
+    const auto settings = read_settings();
+    if (!settings) return complain(kWrongUsage, settings.error().message);
+    for (const std::string& warning : settings->warnings) warn(warning);
+    const auto directory = home_cluster(*settings);
+    return directory ? run_as_member(*settings, *directory) : run_node(*settings);
+  }
+
+ private:
+  Result<NodeSettings> read_settings() const {
+    const auto changes = parse_assignments(assignments_);
+    if (!changes) return fail("--set: {}", changes.error().message);
+    auto file = cluster::read_properties(file_);
+    TRY(file);
+    for (const auto& [key, value] : *changes) file->origins.erase(key);
+    return NodeSettings::from(overlay_settings(file->values, *changes), file->origins);
+  }
+
+  std::string file_;
+  std::vector<std::string> assignments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> node_command() { return std::make_unique<NodeCommand>(); }
+
+}  // namespace highwater::cli

@@ -1,0 +1,121 @@
+#include <sys/wait.h>
+
+#include "base/setting_text.h"
+#include "cli/command.h"
+#include "testbed/cluster/bring_up.h"
+#include "testbed/cluster/reports.h"
+
+namespace highwater::cli {
+namespace {
+
+class UpCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {"up",
+            "Start a local cluster. With -- COMMAND, run that against it and then stop it",
+            {{"--brokers", "N", &request_.brokers, "Brokers (default: 3)", 1, cluster::kMaxBrokers},
+             {"--controllers", "N", &request_.controllers, "Separate controllers (default: 3)", 1,
+              cluster::kMaxControllers},
+             {"--combined", "", &request_.combined, "Make the first three brokers the controllers"},
+             directory_.option(),
+             {"--port", "PORT", &request_.port,
+              "The first broker's port, which moves all others; 0 for free ones (default: 9092)", 0,
+              65535},
+             set_option(assignments_, "A setting for every node, which the directory keeps"),
+             {"--profile", "kafka", &profile_, "Use Kafka's timeouts and failure detection"},
+             {"--no-audit", "", &no_audit_, "Keep no ledger of produce requests"},
+             {"--detach", "", &detach_, "Return when the cluster is ready, and leave it running"},
+             json_option(json_)},
+            &words_};
+  }
+
+  int run() override {
+    const auto settings = parse_assignments(assignments_);
+    if (!settings) return complain(kWrongUsage, "--set: " + settings.error().message);
+    if (!profile_.empty() && lower_case(profile_) != "kafka") {
+      return complain(kWrongUsage, "--profile: expected kafka, not " + in_quotes(profile_));
+    }
+    if (detach_ && !words_.empty()) {
+      return complain(kWrongUsage, "--detach and a command after -- exclude each other");
+    }
+    request_.directory = directory_.path();
+    request_.settings = *settings;
+    request_.kafka_profile = !profile_.empty();
+    return detach_ ? run_in_child() : run_here();
+  }
+
+ private:
+  int run_here() {
+    const auto ready = cluster::bring_up(request_, warn);
+    if (!ready) {
+      return complain(ready.error().wrong_request ? kWrongUsage : kFailure, ready.error().message);
+    }
+    std::optional<cluster::Guest> guest;
+    if (!words_.empty()) guest = {.words = words_, .output_to_stderr = json_};
+
+    if (const auto* anothers = std::get_if<cluster::LocalCluster>(&*ready)) {
+      announce(*anothers);
+      if (!guest) return kSuccess;
+      if (!guest->prepare(anothers->layout)) return complain(kFailure, os::error_text());
+      return complain(cluster::kCannotRunStatus, cluster::execute(words_).message);
+    }
+
+    cluster::Supervisor& supervisor = *std::get<std::unique_ptr<cluster::Supervisor>>(*ready);
+    announce(supervisor.cluster());
+    if (detach_ && !leave_parent()) return complain(kFailure, "cannot detach: " + os::error_text());
+    const auto status = supervisor.run(guest);
+    return status ? *status : complain(cluster::kCannotRunStatus, status.error().message);
+  }
+
+  // Standard output is the command's, if there is one.
+  void announce(const cluster::LocalCluster& ready) const {
+    if (json_) {
+      print(cluster::cluster_json(ready));
+    } else if (words_.empty()) {
+      print(cluster::cluster_text(ready));
+    } else {
+      std::fputs(cluster::cluster_text(ready).c_str(), stderr);
+    }
+  }
+
+  // Until the cluster is ready the child shares this process's output and its Ctrl-C.
+  int run_in_child() {
+    auto news = cluster::Pipe::open();
+    const pid_t child = news ? ::fork() : -1;
+    if (child < 0) return complain(kFailure, "cannot detach: " + os::error_text());
+    if (child == 0) {
+      news->read_end = {};
+      to_parent_ = std::move(news->write_end);
+      cluster::close_descriptors_except({to_parent_.get()});
+      return run_here();
+    }
+    news->write_end = {};
+    if (char byte = 0; ::read(news->read_end.get(), &byte, 1) == 1) return kSuccess;
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    return cluster::shell_status(status);
+  }
+
+  bool leave_parent() {
+    const std::filesystem::path output = request_.directory / "supervisor.log";
+    return ::setsid() >= 0 && ::chdir("/") == 0 &&
+           cluster::redirect_standard_streams(output.c_str()) &&
+           ::write(to_parent_.get(), "", 1) == 1;
+  }
+
+  cluster::ClusterRequest request_;
+  DirectoryOption directory_;
+  std::vector<std::string> assignments_;
+  std::string profile_;
+  bool no_audit_ = false;
+  bool detach_ = false;
+  bool json_ = false;
+  std::vector<std::string> words_;
+  os::Descriptor to_parent_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> up_command() { return std::make_unique<UpCommand>(); }
+
+}  // namespace highwater::cli

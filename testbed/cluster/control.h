@@ -1,0 +1,12 @@
+#pragma once
+
+// The HTTP interface at a cluster's control address.
+
+#include "base/os/http.h"
+#include "testbed/cluster/local_cluster.h"
+
+namespace highwater::cluster {
+
+os::HttpResponse answer_control(const LocalCluster& cluster, const os::HttpRequest& request);
+
+}  // namespace highwater::cluster

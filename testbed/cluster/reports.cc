@@ -1,0 +1,147 @@
+#include "testbed/cluster/reports.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace highwater::cluster {
+namespace {
+
+using Document = nlohmann::ordered_json;
+using Table = std::vector<std::vector<std::string>>;
+
+std::string document_text(const Document& document) {
+  return document.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
+}
+
+Document node_document(const NodeLayout& node, std::optional<pid_t> pid) {
+  return {{"id", node.id.value},
+          {"roles", node.roles()},
+          {"pid", pid ? Document(*pid) : Document()},
+          {"kafka", node.kafka ? Document(node.kafka->to_string()) : Document()},
+          {"http", node.http.to_string()},
+          {"properties", node.properties().native()},
+          {"log_dir", node.log_dir().native()}};
+}
+
+Document ids_document(const std::vector<NodeId>& ids) {
+  Document list = Document::array();
+  for (const NodeId id : ids) list.push_back(id.value);
+  return list;
+}
+
+Offset log_end_of(const PartitionView& partition, NodeId replica) {
+  const auto found = partition.log_end.find(replica);
+  return found == partition.log_end.end() ? kNoOffset : found->second;
+}
+
+Document offset_document(Offset offset) {
+  return offset.valid() ? Document(offset.value) : Document();
+}
+
+Document partition_document(const PartitionView& partition) {
+  Document log_end = Document::object();
+  for (const NodeId id : partition.replicas) {
+    log_end[std::to_string(id.value)] = offset_document(log_end_of(partition, id));
+  }
+  return {{"topic", partition.name.topic},
+          {"partition", partition.name.index.value},
+          {"leader", partition.leader.value},
+          {"leader_epoch", partition.leader_epoch.value},
+          {"replicas", ids_document(partition.replicas)},
+          {"isr", ids_document(partition.isr)},
+          {"elr", ids_document(partition.elr)},
+          {"high_watermark", offset_document(partition.high_watermark)},
+          {"log_end", std::move(log_end)}};
+}
+
+std::string number_cell(int64_t number) { return number < 0 ? "-" : std::to_string(number); }
+
+std::string list_cell(const auto& items) {
+  return items.empty() ? "-" : fmt::format("{}", fmt::join(items, ","));
+}
+
+std::string table_text(const Table& table) {
+  std::vector<size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : table) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("{:{}}  ", row[i], widths[i]);
+    text += row.back() + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string cluster_json(const LocalCluster& cluster) {
+  Document nodes = Document::array();
+  for (const NodeLayout& node : cluster.layout.nodes()) {
+    nodes.push_back(node_document(node, cluster.roster.holder(seat_of(node.id))));
+  }
+  const auto supervisor = cluster.roster.holder(Seat::supervisor);
+  return document_text({{"bootstrap", cluster.layout.bootstrap()},
+                        {"control", "http://" + cluster.layout.control().to_string()},
+                        {"supervisor_pid", supervisor ? Document(*supervisor) : Document()},
+                        {"nodes", std::move(nodes)}});
+}
+
+std::string cluster_text(const LocalCluster& cluster) {
+  std::vector<NodeId> brokers;
+  std::vector<NodeId> controllers;
+  for (const NodeLayout& node : cluster.layout.nodes()) {
+    if (node.kafka) brokers.push_back(node.id);
+    if (node.is_controller) controllers.push_back(node.id);
+  }
+  return "Highwater is ready.\n" +
+         table_text({{"  bootstrap", cluster.layout.bootstrap()},
+                     {"  brokers", list_cell(brokers)},
+                     {"  controllers", list_cell(controllers)},
+                     {"  control", "http://" + cluster.layout.control().to_string()},
+                     {"  directory", cluster.layout.directory.native()}});
+}
+
+std::string status_json(const Survey& survey) {
+  Document nodes = Document::array();
+  for (const Survey::Node& node : survey.nodes) {
+    nodes.push_back(node_document(node.layout, node.pid));
+    nodes.back()["state"] = node.state;
+  }
+  Document partitions = Document::array();
+  for (const PartitionView& partition : survey.partitions) {
+    partitions.push_back(partition_document(partition));
+  }
+  return document_text({{"controller", survey.controller.value},
+                        {"nodes", std::move(nodes)},
+                        {"partitions", std::move(partitions)}});
+}
+
+std::string status_text(const Survey& survey) {
+  Table nodes = {{"NODE", "ROLES", "STATE", "PID", "KAFKA", "HTTP"}};
+  for (const auto& [node, pid, state] : survey.nodes) {
+    nodes.push_back({number_cell(node.id.value), list_cell(node.roles()), std::string(state),
+                     number_cell(pid.value_or(-1)), node.kafka ? node.kafka->to_string() : "-",
+                     node.http.to_string()});
+  }
+  Table partitions = {
+      {"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "ELR", "HIGH-WATERMARK", "LOG-END"}};
+  for (const PartitionView& partition : survey.partitions) {
+    std::vector<std::string> ends;
+    ends.reserve(partition.replicas.size());
+    for (const NodeId id : partition.replicas) {
+      ends.push_back(fmt::format("{}:{}", id, number_cell(log_end_of(partition, id).value)));
+    }
+    partitions.push_back({fmt::format("{}/{}", partition.name.topic, partition.name.index),
+                          number_cell(partition.leader.value),
+                          number_cell(partition.leader_epoch.value), list_cell(partition.replicas),
+                          list_cell(partition.isr), list_cell(partition.elr),
+                          number_cell(partition.high_watermark.value), list_cell(ends)});
+  }
+  return fmt::format("Active controller: {}\n\n{}\n{}",
+                     survey.controller.valid() ? number_cell(survey.controller.value) : "none",
+                     table_text(nodes),
+                     survey.partitions.empty() ? "No partitions.\n" : table_text(partitions));
+}
+
+}  // namespace highwater::cluster

@@ -1,0 +1,17 @@
+#pragma once
+
+// A cluster in words for people, and in JSON for scripts, which rely on its keys.
+
+#include <string>
+
+#include "testbed/cluster/survey.h"
+
+namespace highwater::cluster {
+
+std::string cluster_json(const LocalCluster& cluster);
+std::string cluster_text(const LocalCluster& cluster);
+
+std::string status_json(const Survey& survey);
+std::string status_text(const Survey& survey);
+
+}  // namespace highwater::cluster
