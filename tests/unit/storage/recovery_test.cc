@@ -173,6 +173,25 @@ TEST(Recovery, CutsATornTailEvenOnAFullDisk) {
   EXPECT_EQ(rig.seen(EventKind::torn_tail_cut), 1);
 }
 
+TEST(Recovery, APowerCutDuringRetentionIsNotDamage) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    Rig rig(seed);
+    rig.create({.flush_messages = 1, .segment_bytes = 100, .retention_bytes = 100});
+    rig.append(3, {.producer = 1, .sequence = 0});
+    const kafka::BatchHeader first = rig.batch(Offset(0), {.producer = 1, .sequence = 0}).header;
+    rig.run_for();
+    rig.log().set_high_watermark(Offset(3));
+    ASSERT_TRUE(rig.scheduler.run_until([&] { return rig.log().start() == Offset(2); }));
+    rig.run_for(Duration(seed * 25));
+    rig.power_cut(Loss::some);
+    rig.start();
+
+    ASSERT_FALSE(rig.log().damaged()) << seed;
+    ASSERT_EQ(rig.log().end(), Offset(3)) << seed;
+    ASSERT_TRUE(rig.log().check_sequence(first).value()) << seed;
+  }
+}
+
 TEST(Recovery, RebuildsEverySideFileFromTheSegments) {
   Rig rig;
   write_nine_and_stop(rig);
