@@ -12,6 +12,8 @@ function(highwater_test name)
 endfunction()
 
 highwater_test(base base)
+target_compile_definitions(base_test PRIVATE
+  SETTINGS_MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")
 highwater_test(kafka kafka)
 highwater_test(world sim_world)
 highwater_test(storage storage sim_world)
