@@ -72,6 +72,10 @@ def compress(codec: str, data: bytes) -> bytes:
         return data
     if codec == "snappy":
         return bytes(cramjam.snappy.compress_raw(data))
+    if codec == "lz4":  # Java's client can read only independent blocks.
+        compressor = cramjam.lz4.Compressor(block_linked=False)
+        compressor.compress(data)
+        return bytes(compressor.finish())
     return bytes(getattr(cramjam, codec).compress(data))
 
 
