@@ -7,7 +7,6 @@
 #include "proto/channel.h"
 
 namespace highwater::raft {
-namespace {
 
 class NoDisk final : public Disk {
  public:
@@ -21,8 +20,6 @@ class NoDisk final : public Disk {
   void sync_directory(const std::string&, Done) override {}
   void remove(const std::string&, Done) override {}
 };
-
-}  // namespace
 
 uint64_t seeds(uint64_t usual) {
   const char* asked = std::getenv("RAFT_SEEDS");
