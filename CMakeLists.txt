@@ -29,12 +29,14 @@ highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohman
 
 # The simulated one, which links nothing of the above.
 highwater_library(sim_world testbed/sim/world USES base)
-highwater_library(sim testbed/sim USES node sim_world)
+highwater_library(faults testbed/faults USES base)
+highwater_library(sim testbed/sim USES node sim_world faults)
+highwater_library(simulation testbed/sim/random USES sim)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources} ${PLACEHOLDER})
 target_link_libraries(highwater PRIVATE
-  highwater_server highwater_cluster CLI11::CLI11 nlohmann_json::nlohmann_json)
+  highwater_server highwater_cluster highwater_simulation CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 
 if(HIGHWATER_TESTS)

@@ -9,19 +9,6 @@ namespace {
 // A high watermark rides with the next records. It travels alone only if none come this soon.
 constexpr Duration kNewsDelay = 10ms;
 
-// The CRC leaves out the offset and the epoch, and only the leader knows what they should be.
-bool reads_as_written(const Bytes& bytes, Offset from, const storage::Log& log) {
-  const auto batches = kafka::split_batches(bytes);
-  if (!batches) return false;
-  size_t size = 0;
-  for (const kafka::Batch& batch : *batches) {
-    if (batch.header.base_offset != from || batch.header.leader_epoch != log.epoch_at(from)) break;
-    from = batch.header.end_offset();
-    size += batch.header.size;
-  }
-  return size == bytes.size();
-}
-
 }  // namespace
 
 FetchSession::FetchSession(World& world, const NodeSettings& settings,
@@ -123,31 +110,24 @@ void FetchSession::answer(PartitionId id, Fetch& fetch, Leader& leader) {
 
 void FetchSession::read_from_disk(PartitionId id, Fetch& fetch, Leader& leader) {
   storage::Log& log = leader.log();
-  auto span =
+  const auto span =
       log.locate(fetch.position.last.end, log.end(), settings_.replica_fetch_max_bytes, true);
   if (!span || span->range.length == 0) return try_later(id, fetch);
   fetch.answered = true;
   reserve(fetch, span->range.length);
-  world_.disk.read(
-      std::move(span->range),
-      lifetime_.guard([this, id, number = fetch.number, epoch = leader.epoch()](
-                          const Result<Bytes>& bytes) { on_read(id, number, epoch, bytes); }));
-}
-
-void FetchSession::on_read(PartitionId id, uint64_t number, LeaderEpoch epoch,
-                           const Result<Bytes>& bytes) {
-  Fetch* fetch = lookup(fetches_, id);
-  if (!fetch || fetch->number != number) return;
-  answerer_.request();
-  Leader* leader = find_leader_(id);
-  // If leadership changed during the read, the file may have been cut and written again.
-  if (!leader || leader->epoch() != epoch) return try_later(id, *fetch);
-  const Offset from = fetch->position.last.end;
-  if (!bytes || !reads_as_written(*bytes, from, leader->log())) {
-    leader->log().verify(from);
-    return try_later(id, *fetch);
-  }
-  add_records(id, *fetch, *leader, Chain(*bytes));
+  auto on_read = [this, id, number = fetch.number, epoch = leader.epoch(),
+                  span = *span](const Result<Bytes>& bytes) {
+    Fetch* asked = lookup(fetches_, id);
+    if (!asked || asked->number != number) return;
+    answerer_.request();
+    // If leadership changed during the read, the file may have been cut and written again. And
+    // only this log can tell that a batch's epoch has rotted, since the CRC leaves that out.
+    Leader* still = find_leader_(id);
+    if (!still || still->epoch() != epoch || !still->log().check(span, bytes))
+      return try_later(id, *asked);
+    add_records(id, *asked, *still, Chain(*bytes));
+  };
+  world_.disk.read(span->range, lifetime_.guard(std::move(on_read)));
 }
 
 void FetchSession::try_later(PartitionId id, Fetch& fetch) {

@@ -46,7 +46,6 @@ class FetchSession {
   void answer_ready();
   void answer(PartitionId id, Fetch& fetch, Leader& leader);
   void read_from_disk(PartitionId id, Fetch& fetch, Leader& leader);
-  void on_read(PartitionId id, uint64_t number, LeaderEpoch epoch, const Result<Bytes>& bytes);
   void try_later(PartitionId id, Fetch& fetch);
   void send_news();
   pb::PartitionAnswer& add_answer(PartitionId id, Fetch& fetch, const Leader& leader);

@@ -1,0 +1,209 @@
+#include "testbed/sim/checker.h"
+
+#include "base/lookup.h"
+#include "broker/broker.h"
+#include "broker/controller/controller_host.h"
+
+namespace highwater::sim {
+namespace {
+
+constexpr size_t kStoryLines = 40;
+
+const Broker* running_broker(const Machine& machine) {
+  return machine.node() ? machine.node()->broker() : nullptr;
+}
+
+}  // namespace
+
+void Checker::report(const PartitionName& partition, Breach breach) {
+  if (violation_) return;
+  const std::string about = partition.topic.empty() ? "" : partition.to_string() + ": ";
+  violation_ = {breach.invariant, about + breach.what,
+                trace_.leading_up_to(partition, kStoryLines)};
+  trace_.note(fmt::format("VIOLATION of {}: {}", breach.invariant, breach.what), partition);
+}
+
+NodeId Checker::active_controller() const {
+  return controllers_.empty() ? kNoNode : controllers_.rbegin()->second;
+}
+
+const History* Checker::history(PartitionId id) const {
+  const Partition* partition = lookup(partitions_, id);
+  return partition ? &partition->history : nullptr;
+}
+
+int64_t Checker::committed_records() const {
+  int64_t total = 0;
+  for (const auto& [id, partition] : partitions_) total += partition.history.records();
+  return total;
+}
+
+Checker::Partition* Checker::find(PartitionId id) {
+  return image_.partition(id) ? &partitions_.at(id) : nullptr;
+}
+
+void Checker::witness(PartitionId id, const kafka::BatchHeader& batch, History::Evidence evidence,
+                      NodeId broker) {
+  Partition* partition = find(id);
+  if (!partition || !partition->promised) return;
+  partition->history.producers_expire = producers_expire;
+  const auto added =
+      partition->history.add(batch, {evidence, broker, image_.partition(id)->leader_epoch});
+  if (!added) report(partition->name, added.error());
+}
+
+void Checker::on_acknowledged(PartitionId id, NodeId broker, const kafka::BatchHeader& batch) {
+  trace_.mix(batch.base_offset.value);
+  witness(id, batch, History::Evidence::acknowledged, broker);
+}
+
+void Checker::on_served(PartitionId id, NodeId broker, const Bytes& batches) {
+  trace_.mix(batches.size());
+  const Partition* partition = find(id);
+  if (!partition || losses_.ever_flipped(broker, id)) return;
+  const auto split = kafka::split_batches(batches);
+  if (!split) {
+    return report(
+        partition->name,
+        {"Stable read", fmt::format("broker {} served bytes that changed on their way: {}", broker,
+                                    split.error().message)});
+  }
+  for (const kafka::Batch& batch : *split)
+    witness(id, batch.header, History::Evidence::read, broker);
+}
+
+Offset Checker::latest_offset(PartitionId id) const {
+  const Partition* partition = lookup(partitions_, id);
+  return partition ? partition->latest_reported : kNoOffset;
+}
+
+void Checker::on_latest_offset(PartitionId id, NodeId broker, LeaderEpoch epoch, Offset floor,
+                               Offset reported) {
+  Partition* partition = find(id);
+  if (!partition || !partition->promised) return;
+  partition->latest_reported = std::max(partition->latest_reported, reported);
+  const PartitionState& state = *image_.partition(id);
+  if (reported < floor && state.leader == broker && state.leader_epoch == epoch) {
+    report(partition->name,
+           {"Monotone", fmt::format("leader {} gives the end offset as {}, but it had been "
+                                    "given as {}",
+                                    broker, reported, floor)});
+  }
+}
+
+void Checker::on_event(const Event& event) {
+  if (event.kind == EventKind::elected_uncleanly) unclean_.insert(event.partition);
+  if (event.kind != EventKind::leading) return;
+  if (const TopicState* topic = image_.topic(event.partition.topic)) {
+    suspects_.insert({topic->id, event.partition.index});
+  }
+}
+
+void Checker::after_turn(const Machine& machine) {
+  if (machine.node()->controller()) observe_controller(machine);
+  while (!suspects_.empty()) check(suspects_.extract(suspects_.begin()).value());
+}
+
+void Checker::observe_controller(const Machine& machine) {
+  const ControllerHost& host = *machine.node()->controller();
+  if (const Term term = host.quorum().term(); host.quorum().leader() == machine.id()) {
+    const NodeId first = controllers_.try_emplace(term, machine.id()).first->second;
+    if (first != machine.id()) {
+      report({}, {"One leader", fmt::format("controllers {} and {} both lead in term {}", first,
+                                            machine.id(), term)});
+    }
+  }
+  const CommittedImage& committed = host.committed();
+  if (std::exchange(indexes_seen_[machine.id()], committed.index) == committed.index) return;
+  const uint32_t checksum = kafka::crc32c(encode_records(committed.image.snapshot()));
+  const auto [seen, by] =
+      images_seen_.try_emplace(committed.index, checksum, machine.id()).first->second;
+  if (seen != checksum) {
+    return report(
+        {}, {"Match", fmt::format("controller {} had committed other metadata up to entry {} than "
+                                  "controller {} has now",
+                                  by, committed.index, machine.id())});
+  }
+  if (committed.index > index_) adopt(committed);
+}
+
+void Checker::adopt(const CommittedImage& newer) {
+  for (const auto& [id, state] : newer.image.partitions()) {
+    const PartitionState* before = image_.partition(id);
+    if (before && *before == state) continue;
+    Partition& partition = partitions_[id];
+    partition.name = newer.image.name_of(id);
+    if (unclean_.contains(partition.name)) partition.promised = false;
+    suspects_.insert(id);
+  }
+  image_ = newer.image;
+  index_ = newer.index;
+  losses_.on_metadata(image_);
+}
+
+void Checker::check_all() {
+  for (const auto& [id, state] : image_.partitions()) check(id);
+}
+
+void Checker::check(PartitionId id) {
+  Partition* partition = find(id);
+  if (!partition || violation_) return;
+  const PartitionState& state = *image_.partition(id);
+
+  std::map<NodeId, StoredLog> logs;
+  for (const NodeId replica : state.replicas) {
+    StoredLog log = StoredLog::read(machines_.at(replica).disk, id.topic, partition->name);
+    if (records_expire) partition->history.note_deleted_below(log.start);
+    if (!losses_.recovering(replica, id)) logs[replica] = std::move(log);
+  }
+
+  for (const auto& [replica, log] : logs) {
+    const Broker* broker = running_broker(machines_.at(replica));
+    const auto* open = broker ? lookup(broker->directory().logs(), id) : nullptr;
+    if (!open || (*open)->busy()) continue;
+    for (const kafka::BatchHeader& batch : log.batches) {
+      if (batch.end_offset() > (*open)->high_watermark()) break;
+      witness(id, batch, History::Evidence::high_watermark, replica);
+    }
+    check_leader(id, *partition, replica, log);
+  }
+
+  for (const auto& [replica, log] : logs) {
+    const auto ordered = History::check_sequences(log);
+    if (!ordered && !producers_expire && partition->promised) {
+      report(partition->name, {"Once", fmt::format("broker {} {}", replica, ordered.error().what)});
+    }
+    if (!partition->promised || !(state.isr | state.elr).contains(replica)) continue;
+    if (const auto held = partition->history.check_held(log, state.leader_epoch); !held) {
+      const std::string_view role = replica == state.leader       ? "leads"
+                                    : state.isr.contains(replica) ? "is in the ISR"
+                                                                  : "is in the ELR";
+      report(partition->name,
+             {replica == state.leader ? held.error().invariant : "Complete",
+              fmt::format("broker {} {} but {}", replica, role, held.error().what)});
+    }
+  }
+}
+
+void Checker::check_leader(PartitionId id, Partition& partition, NodeId broker,
+                           const StoredLog& log) {
+  const auto& replicas = running_broker(machines_.at(broker))->replicas();
+  const Leader* leader = replicas ? replicas->find_leader(id) : nullptr;
+  if (!leader) return;
+  const LeaderEpoch epoch = leader->epoch();
+  if (const NodeId first = partition.leaders.try_emplace(epoch, broker).first->second;
+      first != broker) {
+    report(partition.name, {"One leader", fmt::format("brokers {} and {} both lead in epoch {}",
+                                                      first, broker, epoch)});
+  }
+  if (const auto latest = leader->latest_offset()) {
+    on_latest_offset(id, broker, epoch, partition.latest_reported, *latest);
+  }
+  if (const auto held = partition.history.check_held(log, epoch); !held && partition.promised) {
+    report(partition.name,
+           {held.error().invariant,
+            fmt::format("broker {} leads in epoch {} but {}", broker, epoch, held.error().what)});
+  }
+}
+
+}  // namespace highwater::sim

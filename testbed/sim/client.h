@@ -1,0 +1,53 @@
+#pragma once
+
+// A simulated host that speaks Kafka's protocol to brokers, as bytes. It has no policy of its own:
+// no retries, and no metadata.
+
+#include <deque>
+#include <map>
+
+#include "proto/kafka/codec.h"
+#include "testbed/sim/machine.h"
+
+namespace highwater::sim {
+
+class SimClient {
+ public:
+  template <class Request>
+  using Answer = Callback<Result<typename Request::Response>>;
+
+  SimClient(Scheduler& scheduler, SimNetwork& network, const std::string& host);
+  ~SimClient();
+
+  Clock& clock() { return *process_; }
+
+  // A timeout abandons the connection and fails all that it carries, which may yet arrive. Without
+  // a callback no reply is expected.
+  template <class Request>
+  void send(NodeId broker, const Request& request, Duration timeout, Answer<Request> answer,
+            int16_t version = Request::kApi.newest) {
+    Callback<Result<Bytes>> on_frame;
+    if (answer) {
+      on_frame = [answer = std::move(answer), version](const Result<Bytes>& frame) mutable {
+        if (!frame) return answer(std::unexpected(frame.error()));
+        auto response = kafka::decode_response<Request>(*frame, version);
+        CHECK(response.has_value());
+        answer(std::move(response));
+      };
+    }
+    send_frame(broker, kafka::encode_request(request, version, 0), timeout, std::move(on_frame));
+  }
+
+  void disconnect_all();  // Calls no callback.
+
+ private:
+  class Line;
+
+  void send_frame(NodeId broker, Frame frame, Duration timeout, Callback<Result<Bytes>> on_frame);
+
+  std::shared_ptr<Process> process_;
+  std::unique_ptr<SimNetwork::Host> host_;
+  std::map<NodeId, std::unique_ptr<Line>> lines_;
+};
+
+}  // namespace highwater::sim

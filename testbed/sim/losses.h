@@ -1,0 +1,43 @@
+#pragma once
+
+// Which replicas the promise excuses. One is recovering from the moment that it loses data, noticed
+// or not, until the controller has it in the ISR in a later life with nothing wrong on its disk.
+
+#include <map>
+#include <set>
+
+#include "broker/metadata/image.h"
+#include "testbed/sim/machine.h"
+
+namespace highwater::sim {
+
+class Losses {
+ public:
+  explicit Losses(const Machines& machines) : machines_(machines) {}
+
+  void on_loss(NodeId node, const Image& image);
+  void on_flip(NodeId node, const std::string& path, uint64_t position, const Image& image);
+  void on_metadata(const Image& image);
+
+  bool recovering(NodeId node, PartitionId id) const { return lost_in_.contains({node, id}); }
+  NodeSet recovering_nodes() const;
+
+  // Sendfile checks nothing, so such a broker may have served anything.
+  bool ever_flipped(NodeId node, PartitionId id) const { return flips_.contains({node, id}); }
+
+ private:
+  using Replica = std::pair<NodeId, PartitionId>;
+  struct Flip {
+    std::string path;
+    uint64_t position;
+    char value;
+  };
+
+  bool still_flipped(const Replica& replica) const;
+
+  const Machines& machines_;
+  std::map<Replica, BrokerEpoch> lost_in_;
+  std::map<Replica, std::vector<Flip>> flips_;
+};
+
+}  // namespace highwater::sim

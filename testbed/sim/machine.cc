@@ -1,0 +1,133 @@
+#include "testbed/sim/machine.h"
+
+namespace highwater::sim {
+
+struct Machine::Life {
+  explicit Life(Machine& machine)
+      : process(std::make_shared<Process>(machine.scheduler_)),
+        host(machine.network_.attach(host_of(machine.id()), process)),
+        random(machine.random_.next()),
+        world{*process,      host->network(), host->peers(), machine.disk,
+              machine.store, random,          events,        machine.safeguards_} {}
+
+  std::shared_ptr<Process> process;
+  std::unique_ptr<SimNetwork::Host> host;
+  Random random;
+  Events events;
+  World world;
+  std::optional<Node> node;
+  bool stopping = false;
+};
+
+Machine::Machine(Scheduler& scheduler, SimNetwork& network, Trace& trace, NodeSettings settings,
+                 Safeguards safeguards, uint64_t seed)
+    : disk(scheduler, seed + 1),
+      store(scheduler, seed + 2),
+      scheduler_(scheduler),
+      network_(network),
+      trace_(trace),
+      settings_(std::move(settings)),
+      safeguards_(safeguards),
+      random_(seed) {}
+
+Machine::~Machine() { end(true); }
+
+const Node* Machine::node() const {
+  return life_ && !life_->process->ended() ? &*life_->node : nullptr;
+}
+bool Machine::paused() const { return life_ && life_->process->paused(); }
+
+void Machine::start() {
+  wanted_ = true;
+  if (life_) return;
+  life_ = std::make_unique<Life>(*this);
+  disk.attach(life_->process);
+  store.attach(life_->process);
+  life_->process->wall_clock_error = clock_error_;
+  life_->process->after_turn = after_turn;
+  life_->world.halt = [this](const std::string& reason) { exit(reason); };
+  life_->events.subscribe([this](const Event& event) {
+    if (!node()) return;
+    trace_.add(id(), event);
+    if (on_event) on_event(event);
+  });
+  life_->process->run([this] {
+    const auto started = life_->node.emplace(life_->world, settings_).start();
+    if (!started) exit(started.error().message);
+  });
+}
+
+void Machine::stop() {
+  wanted_ = false;
+  if (!life_ || std::exchange(life_->stopping, true)) return;
+  life_->process->run([this] { life_->node->stop([this] { exit(std::nullopt); }); });
+}
+
+// The node is in the middle of an event, so it is destroyed by a later one.
+void Machine::exit(std::optional<std::string> failure) {
+  if (life_->process->ended()) return;
+  life_->process->end();
+  trace_.note(fmt::format("node {} exits: {}", id(), failure.value_or("it has stopped cleanly")));
+  if (failure && !disk.full && !disk.fail_syncs && on_crash) on_crash(*failure);
+  // After a failed fsync the kernel may have dropped the pages that it could not write.
+  const bool pages_dropped = failure && disk.fail_syncs;
+  scheduler_.after({}, lifetime_.guard([this, pages_dropped] {
+    end(false);
+    if (pages_dropped) {
+      disk.power_cut();
+      on_pages_dropped();
+    }
+    scheduler_.after(300ms, lifetime_.guard([this] {
+      if (wanted_) start();
+    }));
+  }));
+}
+
+void Machine::end(bool silently) {
+  lifetime_.renew();
+  if (!life_) return;
+  life_->process->end();
+  life_->host->shut_down(silently);
+  life_.reset();
+}
+
+void Machine::kill() {
+  wanted_ = false;
+  end(false);
+}
+
+void Machine::power_cut(std::optional<Loss> loss) {
+  wanted_ = false;
+  end(true);
+  loss ? disk.power_cut(*loss) : disk.power_cut();
+  store.power_cut();
+}
+
+void Machine::wipe() {
+  kill();
+  disk.wipe();
+  store.wipe();
+}
+
+void Machine::pause() {
+  if (life_) life_->process->pause();
+}
+
+void Machine::resume() {
+  if (life_) life_->process->resume();
+}
+
+void Machine::shift_clock(Millis by) {
+  clock_error_ += by;
+  if (life_) life_->process->wall_clock_error = clock_error_;
+}
+
+void Machine::slow_disk(Duration by) {
+  const Duration change = by - std::exchange(slowness_, by);
+  disk.max_latency += change;
+  store.max_latency += change;
+}
+
+void Machine::fail_syncs(bool failing) { disk.fail_syncs = store.fail_syncs = failing; }
+
+}  // namespace highwater::sim

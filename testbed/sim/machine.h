@@ -1,0 +1,71 @@
+#pragma once
+
+// One simulated machine: a disk and a store that last, and the real Node code in each of its lives.
+
+#include <map>
+#include <memory>
+
+#include "broker/node.h"
+#include "testbed/sim/trace.h"
+#include "testbed/sim/world/disk.h"
+#include "testbed/sim/world/network.h"
+#include "testbed/sim/world/store.h"
+
+namespace highwater::sim {
+
+class Machine {
+ public:
+  Machine(Scheduler& scheduler, SimNetwork& network, Trace& trace, NodeSettings settings,
+          Safeguards safeguards, uint64_t seed);
+  ~Machine();
+
+  NodeId id() const { return settings_.id; }
+  const NodeSettings& settings() const { return settings_; }
+  const Node* node() const;  // Null while it is down.
+  bool paused() const;
+
+  // From `start` until it is ended on purpose, a node that exits by itself is started again.
+  void start();
+  void stop();
+  void kill();
+  void power_cut(std::optional<Loss> loss = std::nullopt);
+  void wipe();
+  void pause();
+  void resume();
+  void shift_clock(Millis by);
+  void slow_disk(Duration by);  // Zero: as fast as it was.
+  void fail_syncs(bool failing);
+
+  SimDisk disk;
+  SimStore store;
+  std::function<void()> after_turn;
+  std::function<void(const Event&)> on_event;
+  std::function<void()> on_pages_dropped;
+  std::function<void(const std::string& reason)> on_crash;  // It gave up on a disk that works.
+
+ private:
+  struct Life;
+
+  void end(bool silently);
+  void exit(std::optional<std::string> failure);
+
+  Scheduler& scheduler_;
+  SimNetwork& network_;
+  Trace& trace_;
+  NodeSettings settings_;
+  Safeguards safeguards_;
+  Random random_;
+  std::unique_ptr<Life> life_;
+  bool wanted_ = false;
+  Millis clock_error_{0};
+  Duration slowness_{};
+  Lifetime lifetime_;
+};
+
+using Machines = std::map<NodeId, Machine>;
+
+inline std::string host_of(NodeId id) { return fmt::format("node-{}", id); }
+inline Address kafka_address_of(NodeId id) { return {host_of(id), 9092}; }
+inline Address peer_address_of(NodeId id) { return {host_of(id), 9192}; }
+
+}  // namespace highwater::sim
