@@ -97,19 +97,51 @@ SettingValue SettingValue::unused_boolean() {
   return value;
 }
 
-SettingValue SettingValue::unused_ratio(std::string_view initial) {
-  return {.text = std::string(initial),
+SettingValue SettingValue::ratio(double& field) {
+  return {.text = fmt::format("{}", field),
           .accepts = "a number from 0 to 1",
-          .store = [](std::string_view text) -> StoredText {
+          .store = [&field](std::string_view text) -> StoredText {
             double ratio = -1;
             const bool whole = std::from_chars(text.begin(), text.end(), ratio).ptr == text.end();
-            return whole && ratio >= 0 && ratio <= 1 ? StoredText(text) : std::nullopt;
+            if (!(whole && ratio >= 0 && ratio <= 1)) return std::nullopt;
+            field = ratio;
+            return StoredText(text);
           }};
 }
 
-SettingValue SettingValue::unused_list() {
-  return {.type = SettingType::list, .accepts = "text", .store = [](std::string_view text) {
-            return StoredText(text);
+// As in Kafka, an empty list keeps every record for ever.
+SettingValue SettingValue::cleanup_policy(CleanupPolicy& field) {
+  const std::string_view compact = field.compacts ? "compact" : "";
+  const std::string_view deletes = field.deletes ? "delete" : "";
+  return {
+      .type = SettingType::list,
+      .text = fmt::format("{}{}{}", compact, field.compacts && field.deletes ? "," : "", deletes),
+      .accepts = "compact, delete, or both with a comma between them",
+      .store = [&field](std::string_view text) -> StoredText {
+        CleanupPolicy policy{.deletes = false};
+        std::string spelling;
+        for (const std::string_view item : split_list(text)) {
+          const std::string name = lower_case(item);
+          if (name != "compact" && name != "delete") return std::nullopt;
+          if (std::exchange(name == "compact" ? policy.compacts : policy.deletes, true)) continue;
+          spelling += spelling.empty() ? name : ',' + name;
+        }
+        field = policy;
+        return spelling;
+      }};
+}
+
+SettingValue SettingValue::unused_replica_list() {
+  const auto is_replica = [](std::string_view item) {
+    const size_t colon = item.find(':');
+    return colon != std::string_view::npos && parse_integer(item.substr(0, colon)) >= 0 &&
+           parse_integer(item.substr(colon + 1)) >= 0;
+  };
+  return {.type = SettingType::list,
+          .accepts = "PARTITION:BROKER pairs or *",
+          .store = [=](std::string_view text) {
+            const bool valid = text == "*" || std::ranges::all_of(split_list(text), is_replica);
+            return valid ? StoredText(text) : std::nullopt;
           }};
 }
 

@@ -33,6 +33,8 @@ struct SettingValue {
   static SettingValue integer(int32_t& field, int64_t min, int64_t max = kMaxInt32);
   static SettingValue integer(int64_t& field, int64_t min);
   static SettingValue time(Millis& field, int64_t min, int64_t max = kMaxInt32, Millis unit = 1ms);
+  static SettingValue ratio(double& field);
+  static SettingValue cleanup_policy(CleanupPolicy& field);
   static SettingValue string(std::string& field, SettingType type = SettingType::string);
 
   // The names are in the order of the enumeration.
@@ -45,8 +47,7 @@ struct SettingValue {
   // Values that are checked and reported, but that no field holds.
   static SettingValue unused_integer(int64_t initial, int64_t min, int64_t max = kMaxInt64);
   static SettingValue unused_boolean();
-  static SettingValue unused_ratio(std::string_view initial);
-  static SettingValue unused_list();
+  static SettingValue unused_replica_list();
   static SettingValue only(std::string_view value, SettingType type, std::string_view reason);
 
  private:

@@ -18,6 +18,11 @@ namespace highwater {
 enum class CompressionType { producer, uncompressed, gzip, snappy, lz4, zstd };
 enum class TimestampType { create_time, log_append_time };
 
+struct CleanupPolicy {
+  bool compacts = false;
+  bool deletes = true;
+};
+
 // Times can be as large as Millis::max(), which overflows as a Duration: compare them as Millis.
 struct TopicSettings {
   int32_t min_insync_replicas = 2;
@@ -29,6 +34,11 @@ struct TopicSettings {
   int32_t index_interval_bytes = 4096;
   int64_t retention_bytes = -1;  // Negative: no limit.
   Millis retention_time = 168h;  // Negative: no limit.
+  CleanupPolicy cleanup;
+  Millis delete_retention_time = 24h;
+  Millis min_compaction_lag = 0ms;
+  Millis max_compaction_lag = Millis::max();
+  double min_cleanable_dirty_ratio = 0.5;
   int32_t max_message_bytes = 1'048'588;
   int32_t max_decompressed_message_bytes = 128 << 20;
   CompressionType compression = CompressionType::producer;

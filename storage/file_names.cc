@@ -44,9 +44,14 @@ std::optional<PartitionName> partition_in(const std::string& folder_name) {
 }
 
 std::string Marks::file_name() const {
-  return fmt::format("topic={:x}-{:x},origin={},start={},synced={}{}.marks", topic.high, topic.low,
-                     origin, start, synced,
-                     damaged.valid() ? fmt::format(",damaged={}", damaged) : "");
+  std::string name = fmt::format("topic={:x}-{:x},origin={},start={},synced={}", topic.high,
+                                 topic.low, origin, start, synced);
+  if (damaged.valid()) name += fmt::format(",damaged={}", damaged);
+  if (cleaning != CleaningMarks()) {
+    name += fmt::format(",cleaned={},settled={},since={}", cleaning.cleaned, cleaning.settled,
+                        cleaning.since.time_since_epoch().count());
+  }
+  return name + ".marks";
 }
 
 std::optional<Marks> Marks::parse(const std::string& name) {
@@ -58,6 +63,11 @@ std::optional<Marks> Marks::parse(const std::string& name) {
   read_number(text_after(name, "start="), marks.start.value);
   read_number(text_after(name, "synced="), marks.synced.value);
   read_number(text_after(name, "damaged="), marks.damaged.value);
+  read_number(text_after(name, "cleaned="), marks.cleaning.cleaned.value);
+  read_number(text_after(name, "settled="), marks.cleaning.settled.value);
+  int64_t since = 0;
+  read_number(text_after(name, "since="), since);
+  marks.cleaning.since = WallTime(Millis(since));
   if (!marks.origin.valid() || marks.file_name() != name) return std::nullopt;
   return marks;
 }

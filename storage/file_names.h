@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.h"
 #include "base/ids.h"
 
 namespace highwater::storage {
@@ -20,6 +21,15 @@ Offset offset_in(std::string_view name);  // Invalid unless it is an offset and 
 
 std::optional<PartitionName> partition_in(const std::string& folder_name);
 
+// How far compaction has got in one log.
+struct CleaningMarks {
+  Offset cleaned{0};  // Below it a key occurs once, and no batch of records is transactional.
+  Offset settled{0};  // Every replica was cleaned up to here...
+  WallTime since;     // ...by this time.
+
+  bool operator==(const CleaningMarks&) const = default;
+};
+
 // The few facts about a log that its segments cannot tell. They are kept in the name of an empty
 // file, because a rename is atomic, needs no free space, and leaves no bytes that could rot.
 struct Marks {
@@ -28,6 +38,7 @@ struct Marks {
   Offset start{0};
   Offset synced{0};  // A bad batch below it is damage, and from it on a torn tail.
   Offset damaged;    // The end of the intact prefix, if damage was found.
+  CleaningMarks cleaning;
 
   std::string file_name() const;
   static std::optional<Marks> parse(const std::string& name);

@@ -2,12 +2,21 @@
 
 #include <algorithm>
 
+#include "proto/kafka/filler.h"
+
 namespace highwater::storage {
 namespace {
 
 constexpr uint64_t kBytesBetweenWaypoints = 8 << 20;
 constexpr size_t kWaypointsKept = 3;
 constexpr Millis kLongestFlushDelay = 24h * 365;  // Anything longer means never.
+
+std::optional<kafka::Filler> leading_filler(const Chain& batches) {
+  const Bytes bytes = ChainReader(batches).take(kafka::BatchHeader::kSize).flatten();
+  const auto header = kafka::BatchHeader::parse(bytes.view());
+  if (!header || !kafka::crc_matches(*header, bytes.view())) return std::nullopt;
+  return kafka::Filler::of(*header);
+}
 
 }  // namespace
 
@@ -18,6 +27,7 @@ Log::Log(World& world, PartitionName name, const Marks& marks, std::function<voi
       segments_{Segment(marks.origin)},
       start_(std::max(marks.start, marks.origin)),
       high_watermark_(start_),
+      cleaning_(marks.cleaning),
       marks_(marks),
       synced_(marks.synced),
       synced_origin_(marks.origin),
@@ -37,7 +47,14 @@ void Log::configure(const TopicSettings& settings) {
 
 Offset Log::counted_end() const { return uncounted_.empty() ? end() : uncounted_.front().base; }
 
-void Log::set_high_watermark(Offset offset) { high_watermark_ = std::clamp(offset, start_, end()); }
+void Log::set_high_watermark(Offset offset) {
+  high_watermark_ = std::clamp(offset, start_, end());
+  summary_.producers.on_committed(high_watermark_);
+}
+
+void Log::set_cleaned_everywhere(Offset offset) {
+  cleaned_everywhere_ = std::clamp(offset, cleaned_everywhere_, end());
+}
 
 uint64_t Log::size_bytes() const {
   uint64_t total = 0;
@@ -57,15 +74,16 @@ LeaderEpoch Log::epoch_at(Offset offset) const {
   return begun_epoch_.valid() && offset >= end() ? begun_epoch_ : summary_.epochs.at(offset);
 }
 
-Outcome<std::optional<OffsetRange>> Log::check_sequence(const kafka::BatchHeader& header) const {
+Outcome<std::optional<OffsetRange>> Log::check_sequence(const kafka::BatchHeader& header,
+                                                        bool transaction_v2) const {
   if (!world_.safeguards.sequence_check) return std::nullopt;
   // Nothing can have expired from a log that never held a record, so an earlier batch is still on
   // its way, and would be refused for good if this one went first.
-  if (end() == Offset(0) && header.producer_id.valid() && header.base_sequence != 0) {
+  if (end() == Offset(0) && header.producer_id.valid() && header.base_sequence > 0) {
     return refuse(ErrorCode::out_of_order_sequence_number, "producer {} sent sequence {}, not 0",
                   header.producer_id, header.base_sequence);
   }
-  return summary_.producers.check(header);
+  return summary_.producers.check(header, transaction_v2);
 }
 
 Result<> Log::append(const kafka::Batch& batch) {
@@ -77,7 +95,21 @@ Result<> Log::append(const kafka::Batch& batch) {
   return write({&header, 1}, Chain(batch.bytes));
 }
 
-Outcome<> Log::append_replicated(const Chain& batches) {
+Outcome<> Log::append_replicated(const Chain& received) {
+  // The leader may have merged what this log ends with, and what follows, into one filler.
+  Chain batches;
+  ChainReader rest(received);
+  if (auto filler = leading_filler(received);
+      filler && filler->base < end() && end() < filler->end) {
+    world_.events.emit(EventKind::filler_trimmed, name_,
+                       "ends at offset {}, and the leader has compacted away {} to {}", end(),
+                       filler->base, filler->end - 1);
+    filler->base = end();
+    batches.append(filler->build().bytes);
+    rest.take(kafka::BatchHeader::kSize);
+  }
+  batches.append(rest.take(rest.remaining()));
+
   std::vector<kafka::BatchHeader> headers;
   Offset next = end();
   LeaderEpoch least_epoch = std::max(last_epoch(), LeaderEpoch(0));
@@ -164,9 +196,18 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
   TRY(active.file->append(bytes));
 
   const WallTime now = world_.clock.wall_time();
+  ChainReader reader(bytes);
+  size_t passed = 0;
   for (const kafka::BatchHeader& header : headers) {
+    kafka::Batch batch{header, {}};
+    if (header.control) {
+      reader.take(std::exchange(passed, 0));
+      batch.bytes = reader.take(header.size).flatten();
+    } else {
+      passed += header.size;
+    }
     active.add(header, now, settings_.index_interval_bytes);
-    summary_.note(header, now);
+    if (const auto aborted = summary_.note(batch, now)) active.aborted.add(*aborted);
   }
   recorded_epoch_ = last_epoch();
   begun_epoch_ = kNoEpoch;
@@ -208,6 +249,10 @@ void Log::save_index(Segment& segment) {
       folder_.write(file_name(segment.base(), kIndexSuffix), segment.encode_index())) {
     segment.saved_end = segment.end().offset;
   }
+}
+
+void Log::save_closed_indexes() {
+  for (Segment& segment : std::span(segments_).first(segments_.size() - 1)) save_index(segment);
 }
 
 void Log::apply_flush_settings() {

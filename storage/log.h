@@ -5,8 +5,9 @@
 //
 // What is in memory changes at once and the disk catches up, in an order that a power cut may
 // interrupt anywhere: no synced record is lost, and a torn tail is never mistaken for damage.
-// The members are defined in log.cc (appending), log_read.cc, log_retention.cc, log_recovery.cc
-// (loading, truncating, damage) and log_sync.cc (the order of work on disk).
+// The members are defined in log.cc (appending), log_read.cc, log_transactions.cc,
+// log_retention.cc, log_recovery.cc (loading, truncating, damage) and log_sync.cc (the order of
+// work on disk). Compaction is in cleaning.h.
 
 #include <functional>
 #include <memory>
@@ -68,10 +69,28 @@ class Log {
   LeaderEpoch epoch_at(Offset offset) const;
 
   // A range means that the batch repeats the one at those offsets.
-  Outcome<std::optional<OffsetRange>> check_sequence(const kafka::BatchHeader& header) const;
+  Outcome<std::optional<OffsetRange>> check_sequence(const kafka::BatchHeader& header,
+                                                     bool transaction_v2 = false) const;
+  Outcome<> check_marker(const kafka::Marker& marker) const {
+    return summary_.producers.check(marker);
+  }
   Result<> append(const kafka::Batch& batch);  // Validated, and stamped at the end.
   // Stores nothing unless every batch passes its checks. A disk that fills may take a prefix.
-  Outcome<> append_replicated(const Chain& batches);
+  Outcome<> append_replicated(const Chain& received);
+
+  // Between the start and the high watermark. Every transaction below it has a committed marker.
+  Offset last_stable_offset() const;
+  // Those that overlap the range, in the order of their markers.
+  std::vector<AbortedTransaction> aborted_between(Offset from, Offset to) const;
+  std::optional<ProducerView> producer(ProducerId id) const { return summary_.producers.view(id); }
+  std::vector<ProducerView> producers() const { return summary_.producers.views(); }
+
+  Offset cleaned() const { return cleaning_.cleaned; }  // Compacted up to here, for good.
+  // Tombstones and markers go only below this, which replication works out. Only a cut lowers it.
+  Offset cleaned_everywhere() const { return cleaned_everywhere_; }
+  void set_cleaned_everywhere(Offset offset);
+  // Passes over the batches that compaction emptied, unless nothing else is below the limit.
+  Offset skip_empty(Offset from, Offset limit) const;
 
   // The batches from the one that holds `from`, wholly below `limit`. It checks few headers.
   Result<Span> locate(Offset from, Offset limit, size_t max_bytes, bool at_least_one_batch);
@@ -97,9 +116,12 @@ class Log {
   bool damaged() const { return damaged_; }
   void verify(Offset from);  // Checks the batches from there now, as many as a fetch could hold.
 
-  std::function<void()> on_progress;  // An event of its own: `counted_end` rose, or `busy` ended.
+  // An event of its own: `counted_end` or `cleaned` rose, or `busy` ended.
+  std::function<void()> on_progress;
 
  private:
+  friend class Cleaner;
+  friend class Cleaning;
   friend class LogDirectory;
   friend class Scrubber;
 
@@ -116,6 +138,7 @@ class Log {
   Result<> record_epochs(const EpochHistory& epochs);
   Result<> roll();
   void save_index(Segment& segment);
+  void save_closed_indexes();
   void apply_flush_settings();
 
   const Segment& segment_holding(Offset offset) const;
@@ -175,6 +198,11 @@ class Log {
   bool epochs_file_lost_ = false;
   bool damaged_ = false;
   bool refusing_ = false;
+
+  CleaningMarks cleaning_;
+  Offset cleaned_everywhere_{0};
+  Offset first_purgeable_{0};              // Below it no tombstone or marker waits to be removed.
+  std::shared_ptr<char> cleaning_permit_;  // Held while a cleaning may go on. Any cut drops it.
 
   Marks marks_;           // As they stand in the folder.
   Offset synced_;         // No power cut can take a record below this.

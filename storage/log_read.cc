@@ -9,6 +9,7 @@ namespace highwater::storage {
 namespace {
 
 constexpr uint64_t kVerifyBytes = 64 << 20;
+constexpr int kMaxEmptySkipped = 64;  // The headers are read on the loop.
 
 }  // namespace
 
@@ -53,6 +54,22 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
   }
   return Span{
       {segment.file, first.position, last.position - first.position}, last.offset, first.offset};
+}
+
+Offset Log::skip_empty(Offset from, Offset limit) const {
+  if (!settings_.cleanup.compacts && cleaned() <= from) return from;
+  limit = std::min(limit, end());
+  Offset next = from;
+  for (int walked = 0; next < limit && walked < kMaxEmptySkipped; ++walked) {
+    const Segment& segment = segment_holding(next);
+    BatchReader reader = reader_at(segment, segment.floor(next));
+    auto header = reader.next_header();
+    while (header && header->end_offset() <= next) header = reader.next_header();
+    if (!header) break;
+    if (header->record_count > 0) return header->end_offset() <= limit ? next : from;
+    next = header->end_offset();
+  }
+  return from;
 }
 
 void Log::mark_sent(const Span& span) {

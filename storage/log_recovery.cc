@@ -37,6 +37,7 @@ Result<> Log::load(const std::vector<std::string>& names) {
     origin_.epochs.cut(marks_.origin);
   }
 
+  const size_t files_found = segments_.size();
   const auto fault = rebuild(marks_.damaged.valid() ? marks_.damaged : kHighestOffset, known, true);
   if (!world_.safeguards.producer_state_rebuild) summary_.producers = {};
   if (known != nullptr && recorded == summary_.epochs) recorded_epoch_ = last_epoch();
@@ -52,6 +53,11 @@ Result<> Log::load(const std::vector<std::string>& names) {
     world_.events.emit(EventKind::torn_tail_cut, name_,
                        "cut the log at offset {}, which was never synced: {}", end(),
                        fault->message);
+  } else if (segments_.size() < files_found) {
+    cutting_ = true;
+    world_.events.emit(EventKind::replaced_segments_dropped, name_,
+                       "drops {} segments that an interrupted compaction had already replaced",
+                       files_found - segments_.size());
   }
   return {};
 }
@@ -59,7 +65,10 @@ Result<> Log::load(const std::vector<std::string>& names) {
 // What a killed process wrote may still be only in the page cache, and it may have died in the
 // middle of a cut. So even a log that looks whole is swept and synced before anyone relies on it.
 void Log::finish_recovery(bool stopped_cleanly) {
-  if (stopped_cleanly && !cutting_) return checkpoint();
+  if (stopped_cleanly && !cutting_) {
+    save_closed_indexes();
+    return checkpoint();
+  }
   folder_.touch(kEpochsFile);
   folder_.touch(file_name(segments_.back().base(), kSummarySuffix));
   cutting_ = !damaged_;
@@ -106,6 +115,8 @@ void Log::restart(Offset offset, Summary summary) {
   segments_ = {Segment(offset)};
   origin_ = summary_ = std::move(summary);
   start_ = high_watermark_ = offset;
+  cleaning_ = {};
+  cleaned_everywhere_ = Offset(0);
   waypoints_.clear();
   uncounted_.clear();
   fit_to_end();
@@ -153,6 +164,7 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
       return fault;
     };
     segment->rewind(segment->size() > segment->file_size() ? segment->base() : state.offset);
+    segment->aborted.cut(state.offset);
     if (segment->file) {
       for (BatchReader reader(*segment->file, segment->end(), segment->file_size(), known);
            !reader.done();) {
@@ -161,7 +173,7 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
         if (!batch) return stop(batch.error());
         const kafka::BatchHeader& header = batch->header;
         if (header.end_offset() > limit) return stop();
-        if (header.base_offset >= state.offset) {
+        if (header.end_offset() > state.offset) {
           const EpochHistory& epochs = state.summary.epochs;
           if (header.leader_epoch < epochs.last()) {
             // If the previous batch was alone in its epoch, that may be the rotten one.
@@ -170,7 +182,7 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
             }
             return stop(Error{"the leader epoch goes back"});
           }
-          state.summary.note(header, now);
+          if (const auto aborted = state.summary.note(*batch, now)) segment->aborted.add(*aborted);
           previous_base = header.base_offset;
         }
         segment->add(header, now, settings_.index_interval_bytes);
@@ -178,6 +190,9 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
     }
 
     const Offset reached = segment->end().offset;
+    // A compaction merged these into this one, and did not live to delete them.
+    while (segment + 1 != segments_.end() && segment[1].base() < reached)
+      segments_.erase(segment + 1);
     if (segment + 1 == segments_.end()) {
       if (reached >= limit || limit == kHighestOffset) return std::nullopt;
       return Error{"the rest is missing"};
@@ -186,8 +201,7 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
       if (reached >= limit) return stop();
       return stop(Error{fmt::format("the next segment begins at offset {}", segment[1].base())});
     }
-    // Both only spare the next start this work, so a full disk may refuse them.
-    save_index(*segment);
+    // It only spares the next start this work, so a full disk may refuse it.
     if (reached > state.offset && !read_summary(reached)) {
       std::ignore =
           folder_.write(file_name(reached, kSummarySuffix), state.summary.encode(reached));
@@ -198,6 +212,10 @@ std::optional<Error> Log::replay(Snapshot& state, Offset& limit, const EpochHist
 Log::Snapshot Log::newest_snapshot(Offset limit, bool loading) const {
   if (loading) {
     limit = std::min(limit, marks_.synced);  // The batches above it have to be checked anyway.
+    // What an index does not cover may hold aborts, and only a replay can tell where those began.
+    for (const Segment& segment : segments_) {
+      if (segment.size() < segment.file_size()) limit = std::min(limit, segment.end().offset);
+    }
   } else if (summary_.producers.all_below(limit)) {
     Snapshot present{limit, summary_};
     present.summary.epochs.cut(limit);
@@ -226,6 +244,13 @@ void Log::fit_to_end() {
   start_ = std::min(start_, end());
   high_watermark_ = std::min(high_watermark_, end());
   sync_asked_at_ = std::min(sync_asked_at_, end());
+  summary_.producers.on_committed(high_watermark_);
+  segments_.back().aborted.cut(end());
+  for (Offset* mark :
+       {&cleaning_.cleaned, &cleaning_.settled, &cleaned_everywhere_, &first_purgeable_}) {
+    *mark = std::min(*mark, end());
+  }
+  cleaning_permit_.reset();
   begun_epoch_ = recorded_epoch_ = kNoEpoch;
   std::erase_if(waypoints_, [&](const Snapshot& waypoint) { return waypoint.offset > end(); });
   std::erase_if(uncounted_, [&](OffsetRange append) { return append.base >= end(); });

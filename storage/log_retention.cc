@@ -20,7 +20,7 @@ Origin Log::origin() const {
 }
 
 void Log::enforce_retention() {
-  if (!configured_ || cutting_ || damaged_) return;
+  if (!configured_ || cutting_ || damaged_ || cleaning_permit_) return;
   const WallTime now = world_.clock.wall_time();
   uint64_t bytes_left = size_bytes();
   std::vector<std::string_view> reasons;
@@ -30,10 +30,10 @@ void Log::enforce_retention() {
     bytes_left -= segment.size();
     if (segment.end().offset <= start_) {
       reasons.emplace_back("it is below the log's start");
-    } else if (settings_.retention_time >= 0ms &&
+    } else if (settings_.cleanup.deletes && settings_.retention_time >= 0ms &&
                now - segment.latest_time() > settings_.retention_time) {
       reasons.emplace_back("it is older than retention.ms");
-    } else if (settings_.retention_bytes >= 0 &&
+    } else if (settings_.cleanup.deletes && settings_.retention_bytes >= 0 &&
                std::cmp_greater_equal(bytes_left, settings_.retention_bytes)) {
       reasons.emplace_back("the rest fills retention.bytes");
     } else {
@@ -74,7 +74,7 @@ std::optional<Summary> Log::summary_before(size_t segment) {
         found_damage(reader.place().offset, batch.error());
         return std::nullopt;
       }
-      summary.note(batch->header, world_.clock.wall_time());
+      summary.note(*batch, world_.clock.wall_time());
     }
   }
   if (!folder_.write(file_name(base, kSummarySuffix), summary.encode(base))) return std::nullopt;

@@ -92,8 +92,12 @@ void Log::sync(Task done) {
 }
 
 Marks Log::true_marks() const {
-  return {marks_.topic, synced_origin_, start_, std::max(synced_, synced_origin_),
-          damaged_ ? end() : kNoOffset};
+  return {marks_.topic,
+          synced_origin_,
+          start_,
+          std::max(synced_, synced_origin_),
+          damaged_ ? end() : kNoOffset,
+          cleaning_};
 }
 
 Result<> Log::save_marks(const Marks& marks) {
@@ -157,7 +161,8 @@ bool Log::is_stale(const std::string& name) const {
   if (name.ends_with(kIndexSuffix) && offset == active.base()) {
     return !active.saved_end.valid() || active.saved_end > end();
   }
-  return offset > active.base();
+  // Below the active segment, only a compaction leaves files that belong to no segment.
+  return !std::ranges::binary_search(segments_, offset, {}, &Segment::base);
 }
 
 Result<> Log::discard_if(const std::function<bool(const std::string&)>& doomed) {
@@ -213,7 +218,11 @@ void Log::copy_prefix(const std::shared_ptr<File>& copy) {
 
 void Log::finish_cut() {
   request_sync(true);
-  sync([this] { cutting_ = false; });
+  sync([this] {
+    cutting_ = false;
+    // Not sooner: a power cut could still have brought back a segment that compaction replaced.
+    save_closed_indexes();
+  });
 }
 
 void Log::prepare_to_close() {

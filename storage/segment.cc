@@ -88,6 +88,7 @@ void Segment::rewind(Offset offset) {
 Words Segment::encode_index() const {
   Words words{kFormatVersion};
   put(words, end_.offset, static_cast<int64_t>(size()), first_time_, added_at_);
+  aborted.write(words);
   for (const auto& [start, max_timestamp] : stretches_) {
     put(words, start.offset, static_cast<int64_t>(start.position), max_timestamp);
   }
@@ -105,6 +106,7 @@ void Segment::load_index(Words words, Offset limit) {
   loaded.end_ = place(end_, {limit, file_size()});
   loaded.first_time_ = reader.time();
   loaded.added_at_ = reader.time();
+  loaded.aborted = AbortedIndex::read(reader);
   for (Place low = end_, high = end_; reader.more(); high = loaded.end_) {
     const Stretch stretch{low = place(low, high), reader.time()};
     loaded.stretches_.push_back(stretch);

@@ -8,6 +8,7 @@
 
 #include "base/disk.h"
 #include "proto/kafka/batch.h"
+#include "storage/aborted_index.h"
 #include "storage/batch_reader.h"
 #include "storage/words.h"
 
@@ -49,6 +50,7 @@ class Segment {
   std::shared_ptr<File> file;  // Null until the first batch.
   uint64_t sent = 0;           // Bytes below this may still be queued on a socket.
   Offset saved_end;            // How far the index file goes, if it can be believed.
+  AbortedIndex aborted;        // Stored with the index. Rewinding leaves it alone.
 
  private:
   void halve_index();

@@ -14,9 +14,10 @@ struct Summary {
   EpochHistory epochs;
   ProducerStates producers;
 
-  void note(const kafka::BatchHeader& header, WallTime now) {
-    epochs.note(header.leader_epoch, header.base_offset);
-    producers.note(header, now);
+  // Only a control batch needs its bytes. Returns what it aborted.
+  std::optional<AbortedIndex::Entry> note(const kafka::Batch& batch, WallTime now) {
+    epochs.note(batch.header.leader_epoch, batch.header.base_offset);
+    return producers.note(batch, now);
   }
 
   Words encode(Offset offset) const {

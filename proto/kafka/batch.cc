@@ -23,6 +23,7 @@ constexpr int kCodecBits = 0x07;
 constexpr int kLogAppendTimeBit = 0x08;
 constexpr int kTransactionalBit = 0x10;
 constexpr int kControlBit = 0x20;
+constexpr int kDeleteHorizonBit = 0x40;
 
 constexpr uint32_t kCrcSeed = 0xffffffff;
 
@@ -64,6 +65,7 @@ Result<BatchHeader> BatchHeader::parse(std::string_view bytes) {
       .log_append_time = (attributes & kLogAppendTimeBit) != 0,
       .transactional = (attributes & kTransactionalBit) != 0,
       .control = (attributes & kControlBit) != 0,
+      .delete_horizon = (attributes & kDeleteHorizonBit) != 0,
       .last_offset_delta = load_big_endian<int32_t>(at + kLastOffsetDeltaAt),
       .base_timestamp = WallTime(Millis(load_big_endian<int64_t>(at + kBaseTimestampAt))),
       .max_timestamp = WallTime(Millis(load_big_endian<int64_t>(at + kMaxTimestampAt))),
@@ -113,7 +115,8 @@ void Batch::seal() {
   header.size = bytes.size();
   const int attributes =
       static_cast<int>(header.codec) | (header.log_append_time ? kLogAppendTimeBit : 0) |
-      (header.transactional ? kTransactionalBit : 0) | (header.control ? kControlBit : 0);
+      (header.transactional ? kTransactionalBit : 0) | (header.control ? kControlBit : 0) |
+      (header.delete_horizon ? kDeleteHorizonBit : 0);
 
   char* at = bytes.unshared_data();
   store_big_endian(at + BatchHeader::kLengthAt,

@@ -36,6 +36,7 @@ struct BatchHeader {
   bool log_append_time = false;
   bool transactional = false;
   bool control = false;
+  bool delete_horizon = false;  // Only a filler's has a meaning here.
   int32_t last_offset_delta = 0;
   WallTime base_timestamp;
   WallTime max_timestamp;

@@ -39,6 +39,7 @@ Batch build_batch(std::span<const Record> records, const BatchOptions& options) 
   BatchHeader header{
       .base_offset = Offset(0),
       .codec = options.codec,
+      .transactional = options.transactional,
       .last_offset_delta = static_cast<int32_t>(records.size() - 1),
       .base_timestamp = records.front().timestamp,
       .max_timestamp = kNoTimestamp,

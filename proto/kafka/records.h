@@ -30,6 +30,7 @@ struct BatchOptions {
   ProducerId producer_id;
   ProducerEpoch producer_epoch;
   int32_t base_sequence = -1;
+  bool transactional = false;
 };
 
 // A batch of at least one record as a producer sends it, with offsets from 0 whatever they say.

@@ -192,7 +192,7 @@ class ModelRun {
     while (random_.percent(60)) extend(history_);
     Summary summary;
     for (const kafka::Batch& batch : history_)
-      summary.note(batch.header, rig_.process->wall_time());
+      summary.note(batch, rig_.process->wall_time());
     durable_ = Offset(0);
     ASSERT_TRUE(log().restart_at({end_of(history_), bytes_of(summary.encode(end_of(history_)))}));
   }
