@@ -7,6 +7,7 @@
 // Every call to a receiver is an event of its own, never made inside a call to the link.
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace highwater {
@@ -32,6 +33,7 @@ class Link {
   virtual void send(Out message) = 0;              // Queues it, even before the link is connected.
   virtual size_t unsent_bytes() const = 0;
   virtual void pause_reading(bool paused) = 0;  // While paused, no message is delivered.
+  virtual std::string remote_host() const { return {}; }  // For operators, if it is known.
 };
 
 }  // namespace highwater

@@ -1,5 +1,8 @@
 #include "base/os/tcp_network.h"
 
+#include <netdb.h>
+
+#include <array>
 #include <csignal>
 #include <tuple>
 
@@ -46,6 +49,16 @@ class TcpConnection final : public Connection {
   }
 
   size_t unsent_bytes() const override { return outbox_.size(); }
+
+  std::string remote_host() const override {
+    sockaddr_storage storage{};
+    auto* address = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof storage;
+    std::array<char, NI_MAXHOST> host{};
+    if (!socket_ || ::getpeername(socket_->get(), address, &size) != 0) return {};
+    ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+    return host.data();
+  }
 
   void pause_reading(bool paused) override {
     if (std::exchange(paused_, paused) && !paused && socket_) {

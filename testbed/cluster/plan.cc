@@ -22,6 +22,7 @@ Properties kafka_profile() {
   return {{"broker.session.timeout.ms", "9000"},
           {"broker.heartbeat.interval.ms", "2000"},
           {"replica.lag.time.max.ms", "30000"},
+          {"group.initial.rebalance.delay.ms", "3000"},
           {"broker.fence.on.refused.connection", "false"},
           {"leader.lease.enable", "false"}};
 }
@@ -31,6 +32,9 @@ Properties capped_defaults(int brokers) {
   const NodeSettings defaults;
   const std::pair<const char*, int> counts[] = {
       {"default.replication.factor", defaults.default_replication_factor},
+      {"offsets.topic.replication.factor", defaults.offsets_topic.replication_factor},
+      {"transaction.state.log.replication.factor", defaults.transactions_topic.replication_factor},
+      {"transaction.state.log.min.isr", defaults.transactions_topic_min_isr},
       {"min.insync.replicas", defaults.topic_defaults.min_insync_replicas}};
   Properties capped;
   for (const auto& [key, count] : counts) {

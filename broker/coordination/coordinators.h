@@ -1,0 +1,65 @@
+#pragma once
+
+// This broker's coordinators for one internal topic: one for each partition that it leads.
+
+#include <set>
+
+#include "broker/coordination/internal_topics.h"
+#include "broker/coordination/journal.h"
+#include "broker/replication/replicas.h"
+
+namespace highwater {
+
+class Journals {
+ public:
+  using Factory = std::function<std::unique_ptr<Coordinator>(Journal&)>;
+
+  Journals(World& world, const NodeSettings& settings, const ControllerLink& controller,
+           std::optional<Replicas>& replicas, std::string_view topic, Factory factory);
+  ~Journals();
+
+  // Any partition's role, lease or high watermark may have changed. It acts at the end of the turn.
+  void on_news(PartitionId id);
+
+ protected:
+  Outcome<Coordinator*> coordinator_of(std::string_view key);
+  std::vector<Outcome<Coordinator*>> all_coordinators();
+
+ private:
+  Leader* leader(PartitionId id);
+  Outcome<Coordinator*> coordinator_at(PartitionId id);
+  void reconcile(PartitionId id);
+
+  const ControllerLink& controller_;
+  std::optional<Replicas>& replicas_;
+  std::string topic_;
+  Journal::Host host_;
+  std::set<PartitionId> woken_;
+  EndOfTurn reconcile_;
+  std::map<PartitionId, Journal> journals_;
+};
+
+// `State` is the Coordinator that the factory makes. A pointer to one lasts for this event only.
+template <class State>
+class Coordinators : public Journals {
+ public:
+  using Journals::Journals;
+
+  // Refuses with NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
+  Outcome<State*> find(std::string_view key) { return narrow(coordinator_of(key)); }
+
+  // For listing. Those that cannot serve yet are refusals.
+  std::vector<Outcome<State*>> all() {
+    std::vector<Outcome<State*>> states;
+    for (const auto& coordinator : all_coordinators()) states.push_back(narrow(coordinator));
+    return states;
+  }
+
+ private:
+  static Outcome<State*> narrow(const Outcome<Coordinator*>& coordinator) {
+    TRY(coordinator);
+    return static_cast<State*>(*coordinator);
+  }
+};
+
+}  // namespace highwater

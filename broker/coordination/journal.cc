@@ -1,0 +1,215 @@
+#include "broker/coordination/journal.h"
+
+#include "proto/kafka/compression.h"
+
+namespace highwater {
+namespace {
+
+constexpr size_t kLoadStepBytes = 1 << 20;
+constexpr Duration kReloadDelay = 10s;
+
+ErrorCode as_coordinator_error(ErrorCode code) {
+  if (code == ErrorCode::not_enough_replicas) return ErrorCode::coordinator_not_available;
+  return code == ErrorCode::kafka_storage_error ? ErrorCode::not_coordinator : code;
+}
+
+}  // namespace
+
+Journal::Journal(Host& host, PartitionId id, const Leader& leader)
+    : host_(host),
+      id_(id),
+      name_(leader.log().name()),
+      epoch_(leader.epoch()),
+      replayed_(leader.log().start()),
+      began_(host.world.clock.now()),
+      deadline_(host.world.clock),
+      restart_(host.world.clock),
+      coordinator_(host.make_coordinator(*this)) {
+  host.world.clock.defer(lifetime_.guard([this] { load(); }));
+}
+
+Journal::~Journal() {
+  ended_ = true;
+  while (!replies_.empty()) {
+    Reply reply = std::move(replies_.front());
+    replies_.pop_front();
+    reply.done(refuse(ErrorCode::not_coordinator));
+  }
+}
+
+Leader* Journal::leader() const {
+  Leader* leader = ended_ ? nullptr : host_.leader(id_);
+  return leader && leader->epoch() == epoch_ ? leader : nullptr;
+}
+
+size_t Journal::max_batch_bytes() const {
+  const Leader* serving = leader();
+  return serving ? serving->log().settings().max_message_bytes : SIZE_MAX;
+}
+
+// It loads to the log's end, not to the high watermark: what lies between may have been
+// acknowledged by the last leader, and will commit under this one.
+void Journal::load() {
+  const Leader* serving = leader();
+  if (!serving) {
+    ended_ = true;  // The lease may be back before the owner looks.
+    return host_.wake(id_);
+  }
+  storage::Log& log = serving->log();
+  replayed_ = std::max(replayed_, log.start());
+  if (replayed_ >= log.end()) {
+    loaded_ = true;
+    host_.world.events.emit(EventKind::coordinator_loaded, name_,
+                            "coordinates in epoch {}, after loading {} bytes in {} ms", epoch_,
+                            log.size_bytes(), (host_.world.clock.now() - began_) / 1ms);
+    return coordinator_->on_loaded();
+  }
+  const auto span = log.locate(replayed_, log.end(), kLoadStepBytes, true);
+  if (!span) return break_down(span.error());
+  auto on_read = [this, span = *span](const Result<Bytes>& bytes) {
+    if (const auto replayed = replay(span, bytes); !replayed) return break_down(replayed.error());
+    load();
+  };
+  if (span->range.length == 0) return on_read(Bytes());
+  host_.world.disk.read(span->range, lifetime_.guard(on_read));
+}
+
+Result<> Journal::replay(const storage::Span& span, const Result<Bytes>& bytes) {
+  const Leader* serving = leader();
+  if (!serving) return {};
+  TRY(serving->log().check(span, bytes));
+  for (size_t at = 0; at < span.range.length;) {
+    const auto header = kafka::BatchHeader::parse(bytes->view().substr(at));
+    TRY(header);
+    const kafka::Batch batch{*header, bytes->sub(at, header->size)};
+    at += header->size;
+    if (const auto replayed = replay(batch); !replayed) {
+      return fail("in the batch at offset {}, {}", batch.header.base_offset,
+                  replayed.error().message);
+    }
+  }
+  if (span.end <= replayed_) return fail("nothing can be read at offset {}", replayed_);
+  replayed_ = span.end;
+  return {};
+}
+
+Result<> Journal::replay(const kafka::Batch& batch) {
+  const kafka::BatchHeader& header = batch.header;
+  if (header.record_count == 0) return {};  // Compaction left only the header.
+  if (header.control) {
+    const auto marker = kafka::read_marker(batch);
+    TRY(marker);
+    coordinator_->replay_marker(*marker);
+    return {};
+  }
+  const auto records =
+      kafka::decompress(header.codec, batch.bytes.sub(kafka::BatchHeader::kSize), INT32_MAX);
+  TRY(records);
+  for (std::string_view rest = records->view(); !rest.empty();) {
+    kafka::RecordView record;
+    if (!kafka::take_record(rest, record) || !record.key) return fail("a record is malformed");
+    TRY(coordinator_->replay({header.base_offset + record.offset_delta,
+                              header.transactional ? header.producer_id : ProducerId(), *record.key,
+                              record.value}));
+  }
+  return {};
+}
+
+// Serving from a part of the state could hand out offsets that were committed over long ago.
+void Journal::break_down(const Error& error) {
+  broken_ = true;
+  host_.world.events.emit(EventKind::coordinator_failed, name_, "cannot coordinate: {}",
+                          error.message);
+  restart_.start(kReloadDelay, [this] {
+    ended_ = true;
+    host_.wake(id_);
+  });
+}
+
+// What others have appended since, a few markers, is still in the page cache.
+Outcome<Leader*> Journal::catch_up() {
+  Leader* serving = leader();
+  if (!serving) return refuse(ErrorCode::not_coordinator);
+  storage::Log& log = serving->log();
+  while (loaded_ && !broken_ && replayed_ < log.end()) {
+    const auto replayed = [&]() -> Result<> {
+      const auto span = log.locate(replayed_, log.end(), kLoadStepBytes, true);
+      TRY(span);
+      const auto& [file, position, length] = span->range;
+      return replay(*span, length > 0 ? file->read(position, length) : Bytes());
+    }();
+    if (!replayed) break_down(replayed.error());
+    if (!leader()) return refuse(ErrorCode::not_coordinator);
+  }
+  if (broken_) return refuse(ErrorCode::coordinator_not_available);
+  if (!loaded_) return refuse(ErrorCode::coordinator_load_in_progress);
+  return serving;
+}
+
+Outcome<Coordinator*> Journal::coordinator() {
+  TRY(catch_up());
+  return coordinator_.get();
+}
+
+Outcome<> Journal::append(std::vector<JournalEntry> entries, const kafka::BatchOptions& options) {
+  const auto serving = catch_up();
+  TRY(serving);
+  std::vector<kafka::Record> records;
+  records.reserve(entries.size());
+  for (auto& [key, value] : entries) {
+    records.push_back({.timestamp = host_.world.clock.wall_time(), .key = Bytes(std::move(key))});
+    if (value) records.back().value = Bytes(std::move(*value));
+  }
+  kafka::Batch batch = kafka::build_batch(records, options);
+  if (batch.header.size > max_batch_bytes()) {
+    return refuse(ErrorCode::message_too_large, "{} bytes are above the max.message.bytes of {}.",
+                  batch.header.size, name_.topic);
+  }
+  const auto offsets = (*serving)->append(batch, true);
+  if (!offsets) {
+    return refuse(as_coordinator_error(offsets.error().code), "{}", offsets.error().message);
+  }
+  batch.header.base_offset = offsets->base;
+  CHECK(offsets->base == replayed_ && replay(batch).has_value());
+  replayed_ = offsets->end;
+  return {};
+}
+
+void Journal::when_committed(Callback<Outcome<>> done) {
+  replies_.push_back({replayed_, host_.world.clock.now() + host_.commit_timeout, std::move(done)});
+  host_.wake(id_);
+}
+
+void Journal::after_commit(Task next) {
+  steps_.push_back({replayed_, std::move(next)});
+  host_.wake(id_);
+}
+
+void Journal::advance() {
+  const bool healthy = catch_up().has_value();
+  const Leader* serving = leader();
+  if (!serving) return;
+  const Offset committed = serving->log().high_watermark();
+  const bool stalled = !healthy || serving->isr().state().under_min_isr();
+  const Instant now = host_.world.clock.now();
+  while (!replies_.empty()) {
+    Outcome<> outcome;
+    if (replies_.front().end > committed) {
+      if (!stalled && now < replies_.front().deadline) break;
+      outcome = refuse(ErrorCode::coordinator_not_available);
+    }
+    Reply reply = std::move(replies_.front());
+    replies_.pop_front();
+    reply.done(std::move(outcome));
+  }
+  while (!steps_.empty() && steps_.front().end <= committed) {
+    Step step = std::move(steps_.front());
+    steps_.pop_front();
+    step.next();
+  }
+  if (!replies_.empty() && !deadline_.running()) {
+    deadline_.start(replies_.front().deadline - now, [this] { host_.wake(id_); });
+  }
+}
+
+}  // namespace highwater

@@ -1,0 +1,106 @@
+#pragma once
+
+// The groups of one partition of __consumer_offsets: it carries out what each Group asks for, and
+// keeps their offsets.
+//
+// Offsets change only by replaying records. Membership is decided in memory, and stored before any
+// member is told its assignment. Whatever a function here returns may be said to a client only
+// after `Journal::when_committed`; `join` and `sync` see to that themselves. The members are
+// defined in group_coordinator.cc (loading, membership) and group_coordinator_offsets.cc.
+
+#include <set>
+
+#include "broker/coordination/journal.h"
+#include "broker/groups/group.h"
+#include "broker/groups/offsets.h"
+#include "broker/metadata/controller_link.h"
+#include "proto/kafka/messages/groups_offsets.h"
+
+namespace highwater {
+
+// A plain commit or a transactional one.
+struct OffsetCommit {
+  std::string group;
+  MemberClaim claim;
+  std::vector<kafka::OffsetCommitRequest::Topic> topics;
+  std::optional<int64_t> retention;
+  ProducerId producer_id;  // None outside a transaction.
+  ProducerEpoch producer_epoch;
+};
+
+class GroupCoordinator final : public Coordinator {
+ public:
+  GroupCoordinator(World& world, const NodeSettings& settings, const ControllerLink& controller,
+                   Journal& journal);
+  ~GroupCoordinator() override;  // Members that wait are told NOT_COORDINATOR.
+
+  Result<> replay(const ReplayedRecord& record) override;
+  void replay_marker(const kafka::Marker& marker) override;
+  void on_loaded() override;
+
+  Journal& journal() const { return journal_; }
+
+  void join(const kafka::JoinGroupRequest& request, Joiner joiner,
+            Callback<kafka::JoinGroupResponse> reply);
+  void sync(const kafka::SyncGroupRequest& request, Callback<kafka::SyncGroupResponse> reply);
+  ErrorCode heartbeat(const std::string& id, const MemberClaim& claim);
+  Outcome<std::vector<ErrorCode>> leave(
+      const std::string& id, const std::vector<kafka::LeaveGroupRequest::Member>& leavers);
+
+  kafka::DescribeGroupsResponse::Group describe(const std::string& id) const;
+  std::vector<kafka::ListGroupsResponse::Group> list() const;
+  Outcome<> delete_group(const std::string& id);
+
+  Outcome<std::vector<kafka::OffsetOutcomes>> commit(const OffsetCommit& commit);
+  std::vector<kafka::OffsetFetchResponse::Topic> fetch(
+      const kafka::OffsetFetchRequest::Group& asked, bool require_stable) const;
+  Outcome<std::vector<kafka::OffsetOutcomes>> delete_offsets(
+      const kafka::OffsetDeleteRequest& request);
+  void drop_deleted_topics();
+
+ private:
+  struct Entry {
+    Entry(World& world, const GroupSettings& settings)
+        : group(settings, world.safeguards), timer(world.clock) {}
+
+    Group group;
+    GroupOffsets offsets;
+    WallTime stored_at;  // For an empty group, when its last member left.
+    Timer timer;
+  };
+
+  Instant now() const { return world_.clock.now(); }
+  Entry& entry(const std::string& id);
+  Outcome<> carry_out(const std::string& id, GroupEffects effects);
+  void set_timer(const std::string& id);
+  template <class Response>
+  void answer(std::map<Ticket, Callback<Response>>& waiting, Ticket ticket, Response response,
+              const Outcome<>& stored);
+  template <class... Args>
+  void tell(EventKind kind, const std::string& id, fmt::format_string<Args...> format,
+            Args&&... args) const {
+    world_.events.emit(kind, journal_.name(), "group {:?} {}", std::string_view(id).substr(0, 100),
+                       fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  Outcome<> admit(const OffsetCommit& commit);
+  std::optional<TopicId> topic_of(const PartitionName& partition) const;
+  kafka::OffsetFetchResponse::Partition fetch_one(const std::string& id,
+                                                  const PartitionName& partition,
+                                                  bool require_stable) const;
+  Outcome<> erase_offsets(const std::string& id, const std::vector<PartitionName>& partitions);
+  void expire();
+
+  World& world_;
+  const GroupSettings& settings_;
+  const ControllerLink& controller_;
+  Journal& journal_;
+  std::map<std::string, Entry> groups_;
+  std::map<ProducerId, std::set<std::string>> transactions_;  // The groups with pending offsets.
+  Ticket tickets_ = 0;
+  std::map<Ticket, Callback<kafka::JoinGroupResponse>> joins_;
+  std::map<Ticket, Callback<kafka::SyncGroupResponse>> syncs_;
+  Timer expiry_;
+};
+
+}  // namespace highwater
