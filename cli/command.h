@@ -72,5 +72,6 @@ std::unique_ptr<Command> up_command();
 std::unique_ptr<Command> down_command();
 std::unique_ptr<Command> node_command();
 std::unique_ptr<Command> status_command();
+std::unique_ptr<Command> sim_command();
 
 }  // namespace highwater::cli

@@ -16,7 +16,8 @@
 namespace highwater::cli {
 namespace {
 
-constexpr std::array kCommands = {up_command, down_command, node_command, status_command};
+constexpr std::array kCommands = {up_command, down_command, node_command, status_command,
+                                  sim_command};
 
 using Words = std::vector<std::string>;
 

@@ -33,7 +33,7 @@ const History* Checker::history(PartitionId id) const {
 }
 
 int64_t Checker::committed_records() const {
-  int64_t total = 0;
+  int64_t total = unpromised_records_;
   for (const auto& [id, partition] : partitions_) total += partition.history.records();
   return total;
 }
@@ -54,6 +54,8 @@ void Checker::witness(PartitionId id, const kafka::BatchHeader& batch, History::
 
 void Checker::on_acknowledged(PartitionId id, NodeId broker, const kafka::BatchHeader& batch) {
   trace_.mix(batch.base_offset.value);
+  if (const Partition* partition = find(id); partition && !partition->promised)
+    unpromised_records_ += batch.record_count;
   witness(id, batch, History::Evidence::acknowledged, broker);
 }
 
@@ -128,6 +130,9 @@ void Checker::observe_controller(const Machine& machine) {
 }
 
 void Checker::adopt(const CommittedImage& newer) {
+  for (const auto& [name, id] : image_.topic_ids()) {
+    if (!newer.image.topic(id)) deleted_.insert(name);
+  }
   for (const auto& [id, state] : newer.image.partitions()) {
     const PartitionState* before = image_.partition(id);
     if (before && *before == state) continue;

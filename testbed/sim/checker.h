@@ -10,14 +10,9 @@
 
 #include "testbed/sim/history.h"
 #include "testbed/sim/losses.h"
+#include "testbed/sim/violation.h"
 
 namespace highwater::sim {
-
-struct Violation {
-  std::string invariant;
-  std::string what;
-  std::vector<std::string> story;  // The events that led there.
-};
 
 class Checker {
  public:
@@ -31,6 +26,7 @@ class Checker {
   NodeId active_controller() const;
   const History* history(PartitionId id) const;
   int64_t committed_records() const;
+  bool was_recreated(const std::string& topic) const { return deleted_.contains(topic); }
   Losses& losses() { return losses_; }
 
   // From clients.
@@ -78,7 +74,9 @@ class Checker {
 
   std::map<PartitionId, Partition> partitions_;
   std::set<PartitionName> unclean_;  // An election there was decided, though perhaps not committed.
-  std::set<PartitionId> suspects_;   // To be checked when this turn ends.
+  int64_t unpromised_records_ = 0;   // Acknowledged after such an election, and in no history.
+  std::set<std::string> deleted_;
+  std::set<PartitionId> suspects_;  // To be checked when this turn ends.
 };
 
 }  // namespace highwater::sim

@@ -1,5 +1,7 @@
 #include "testbed/sim/machine.h"
 
+#include "broker/raft/stored.h"
+
 namespace highwater::sim {
 
 struct Machine::Life {
@@ -17,6 +19,7 @@ struct Machine::Life {
   World world;
   std::optional<Node> node;
   bool stopping = false;
+  bool syncs_failed = false;  // At some time in this life, which it may only notice later.
 };
 
 Machine::Machine(Scheduler& scheduler, SimNetwork& network, Trace& trace, NodeSettings settings,
@@ -43,6 +46,7 @@ void Machine::start() {
   life_ = std::make_unique<Life>(*this);
   disk.attach(life_->process);
   store.attach(life_->process);
+  life_->syncs_failed = disk.fail_syncs;
   life_->process->wall_clock_error = clock_error_;
   life_->process->after_turn = after_turn;
   life_->world.halt = [this](const std::string& reason) { exit(reason); };
@@ -68,7 +72,7 @@ void Machine::exit(std::optional<std::string> failure) {
   if (life_->process->ended()) return;
   life_->process->end();
   trace_.note(fmt::format("node {} exits: {}", id(), failure.value_or("it has stopped cleanly")));
-  if (failure && !disk.full && !disk.fail_syncs && on_crash) on_crash(*failure);
+  if (failure && !disk.full && !life_->syncs_failed && on_crash) on_crash(*failure);
   // After a failed fsync the kernel may have dropped the pages that it could not write.
   const bool pages_dropped = failure && disk.fail_syncs;
   scheduler_.after({}, lifetime_.guard([this, pages_dropped] {
@@ -128,6 +132,14 @@ void Machine::slow_disk(Duration by) {
   store.max_latency += change;
 }
 
-void Machine::fail_syncs(bool failing) { disk.fail_syncs = store.fail_syncs = failing; }
+void Machine::fail_syncs(bool failing) {
+  disk.fail_syncs = store.fail_syncs = failing;
+  if (life_ && failing) life_->syncs_failed = true;
+}
+
+bool Machine::is_admitted_voter() {
+  const auto stored = raft::load(store, settings_);
+  return stored && stored->state.admitted;
+}
 
 }  // namespace highwater::sim

@@ -46,15 +46,16 @@ const Write& SimCluster::produce(PartitionId id, std::string value, Acks acks,
   const kafka::Batch batch = kafka::build_batch({&record, 1}, producer);
 
   Write& write = writes_.emplace_back();
-  client.send(
-      broker, produce_request(checker.image().name_of(id), batch, acks, 20s), 25s,
-      [this, &write, id, broker, acks, header = batch.header](const auto& response) mutable {
-        write.finished = true;
-        if (!response) return;
-        write.error = only_partition(*response).error;
-        header.base_offset = write.offset = only_partition(*response).base_offset;
-        if (write.acknowledged() && acks == Acks::all) checker.on_acknowledged(id, broker, header);
-      });
+  client.send(broker, produce_request(checker.image().name_of(id), batch, acks, 20s), 25s,
+              [this, &write, id, broker, acks, topic = checker.image().name_of(id).topic,
+               header = batch.header](const auto& response) mutable {
+                write.finished = true;
+                if (!response) return;
+                write.error = only_partition(*response).error;
+                header.base_offset = write.offset = only_partition(*response).base_offset;
+                if (write.acknowledged() && acks == Acks::all && !checker.was_recreated(topic))
+                  checker.on_acknowledged(id, broker, header);
+              });
   return write;
 }
 

@@ -114,7 +114,14 @@ void Wire::turn_away(const char* reason, Duration after) {
 
 void Wire::kill(const SimNetwork::Site& site) {
   for (End* end : {&caller_, &listener_}) {
-    if (end->route->from == &site && end->state == State::open) close(*end);
+    if (end->route->from != &site) continue;
+    if (end->state == State::open) close(*end);
+    // What befalls its disk from now on cannot change what the process had sent.
+    for (Packet& packet : end->outgoing) {
+      auto* frame = std::get_if<Frame>(&packet.content);
+      if (const auto bytes = frame ? read_frame(*frame) : Bytes(); frame && bytes)
+        *frame = {*bytes};
+    }
   }
 }
 

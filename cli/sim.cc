@@ -1,0 +1,137 @@
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/setting_text.h"
+#include "cli/command.h"
+#include "testbed/sim/random/campaign.h"
+
+namespace highwater::cli {
+namespace {
+
+double seconds_in(auto duration) { return std::chrono::duration<double>(duration).count(); }
+
+class SimCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        "sim",
+        "Run whole clusters under random faults in simulated time, and check every invariant",
+        {{"--seed", "N", &seed_, "The first seed (default: 1)", 0, int64_t{1} << 62},
+         {"--runs", "N", &runs_, "How many seeds to run, on all cores (default: 1)", 1,
+          1'000'000'000},
+         {"--without", "SAFEGUARD", &without_, "Switch a safeguard off, to see what it prevents"},
+         {"--trace", "", &trace_, "Print every event"},
+         {"--list-safeguards", "", &list_, "Print the safeguards' names"},
+         json_option(json_)}};
+  }
+
+  int run() override {
+    std::vector<std::string_view> names;
+    for (const SafeguardName& safeguard : kSafeguardNames) names.push_back(safeguard.name);
+    if (list_) {
+      print(json_ ? nlohmann::json{{"safeguards", names}}.dump(2) + "\n"
+                  : fmt::format("{}\n", fmt::join(names, "\n")));
+      return kSuccess;
+    }
+
+    sim::Campaign campaign{.first_seed = static_cast<uint64_t>(seed_.value_or(1)),
+                           .runs = runs_.value_or(1)};
+    for (const std::string& name : without_) {
+      const auto found = std::ranges::find(kSafeguardNames, lower_case(name), &SafeguardName::name);
+      if (found == kSafeguardNames.end()) {
+        return complain(kWrongUsage, fmt::format("there is no safeguard {}; there are {}",
+                                                 in_quotes(name), fmt::join(names, ", ")));
+      }
+      campaign.safeguards.*found->flag = false;
+    }
+    if (trace_) {
+      campaign.listener = [this](const sim::Trace::Line& line) {
+        fmt::print(json_ ? stderr : stdout, "{}\n", line.to_string());
+      };
+    }
+    const bool shows_progress = !trace_ && ::isatty(STDERR_FILENO) == 1;
+    if (shows_progress) {
+      campaign.on_progress = [&](int64_t done) {
+        fmt::print(stderr, "\r{} of {} runs", done, campaign.runs);
+      };
+    }
+
+    const auto began = std::chrono::steady_clock::now();
+    const sim::CampaignResult result = sim::run_campaign(campaign);
+    const double wall_seconds = seconds_in(std::chrono::steady_clock::now() - began);
+    if (shows_progress) fmt::print(stderr, "\r\033[K");
+    const uint64_t last_seed = campaign.first_seed + result.runs - 1;
+    print(json_ ? as_json(result, last_seed, wall_seconds)
+                : as_text(result, last_seed, wall_seconds));
+    return result.violating ? kFailure : kSuccess;
+  }
+
+ private:
+  std::string reproduction(uint64_t seed) const {
+    std::string command = fmt::format("highwater sim --seed {}", seed);
+    for (const std::string& name : without_) command += " --without " + name;
+    return command + " --trace";
+  }
+
+  std::string as_json(const sim::CampaignResult& result, uint64_t last_seed,
+                      double wall_seconds) const {
+    nlohmann::ordered_json json{{"runs", result.runs},
+                                {"simulated_seconds", seconds_in(result.simulated)},
+                                {"wall_seconds", wall_seconds},
+                                {"digest", fmt::format("{:016x}", result.digest)},
+                                {"committed_records", result.committed_records},
+                                {"fewest_committed_records", result.fewest_records},
+                                {"shortest_simulated_seconds", seconds_in(result.shortest)},
+                                {"violations", nlohmann::json::array()}};
+    if (result.violating) {
+      const sim::Violation& violation = *result.violating->violation;
+      json["violations"].push_back({{"seed", last_seed},
+                                    {"invariant", violation.invariant},
+                                    {"what", violation.what},
+                                    {"scenario", result.violating->scenario},
+                                    {"reproduce", reproduction(last_seed)},
+                                    {"events", violation.story}});
+    }
+    for (size_t kind = 0; kind < result.runs_reaching.size(); ++kind) {
+      json["marks"][std::string(kEventKindNames[kind])] = result.runs_reaching[kind];
+    }
+    return json.dump(2) + "\n";
+  }
+
+  std::string as_text(const sim::CampaignResult& result, uint64_t last_seed,
+                      double wall_seconds) const {
+    if (result.violating) {
+      const sim::Violation& violation = *result.violating->violation;
+      return fmt::format(
+          "Seed {} (run {}): {}.\n\nWhat led there:\n{}\n\nThe invariant \"{}\" is broken. "
+          "{}.\n\nTo see it all again: {}\n",
+          last_seed, result.runs, result.violating->scenario, fmt::join(violation.story, "\n"),
+          violation.invariant, violation.what, reproduction(last_seed));
+    }
+    std::string text = "Runs that reached each mark:\n";
+    for (size_t kind = 0; kind < result.runs_reaching.size(); ++kind) {
+      const bool ends_row = kind % 2 == 1 || kind + 1 == result.runs_reaching.size();
+      text += fmt::format("  {:28}{:>7}{}", kEventKindNames[kind], result.runs_reaching[kind],
+                          ends_row ? "\n" : "    ");
+    }
+    return text + fmt::format(
+                      "\nNo invariant broke in {} run{}: {:.0f} s simulated in {:.1f} s, {} "
+                      "records committed, digest {:016x}.\n",
+                      result.runs, result.runs == 1 ? "" : "s", seconds_in(result.simulated),
+                      wall_seconds, result.committed_records, result.digest);
+  }
+
+  std::optional<int64_t> seed_;
+  std::optional<int64_t> runs_;
+  std::vector<std::string> without_;
+  bool trace_ = false;
+  bool list_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> sim_command() { return std::make_unique<SimCommand>(); }
+
+}  // namespace highwater::cli

@@ -1,0 +1,181 @@
+#include "testbed/sim/random/nemesis.h"
+
+namespace highwater::sim {
+namespace {
+
+// A few of an enum's values, some more often than others, and never none.
+template <class Enum>
+std::vector<Enum> draw_mix(Random& random) {
+  std::vector<Enum> mix;
+  const int share = one_of(random, {20, 40, 80});
+  while (mix.empty()) {
+    for (int value = 0; value < static_cast<int>(Enum::count); ++value) {
+      if (random.percent(share))
+        mix.insert(mix.end(), random.between(1, 4), static_cast<Enum>(value));
+    }
+  }
+  return mix;
+}
+
+}  // namespace
+
+Nemesis::Nemesis(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
+    : cluster_(cluster),
+      scenario_(scenario),
+      random_(seed),
+      blows_(draw_mix<Blow>(random_)),
+      aims_(draw_mix<Aim>(random_)),
+      triggers_left_(one_of(random_, {0, 15, 60})),
+      burst_percent_(one_of(random_, {0, 40, 65})),
+      interval_(draw_scale(random_, 400ms, 3s)),
+      longest_(draw_scale(random_, 1s, 8s)) {
+  for (const EventKind kind :
+       {EventKind::controller_elected, EventKind::leading, EventKind::following,
+        EventKind::truncated, EventKind::isr_shrank, EventKind::isr_expanded,
+        EventKind::broker_unfenced, EventKind::segment_rolled, EventKind::restarted_at_leader_start,
+        EventKind::snapshot_installed, EventKind::damage_found}) {
+    if (random_.percent(35)) triggers_.insert(kind);
+  }
+  strike_regularly();
+}
+
+void Nemesis::strike_regularly() {
+  cluster_.scheduler.after(random_.between(0us, 2 * interval_), lifetime_.guard([this] {
+    strike(pick_victim());
+    strike_regularly();
+  }));
+}
+
+void Nemesis::on_line(const Trace::Line& line) {
+  if (!line.kind || !triggers_.contains(*line.kind) || triggers_left_ == 0 || random_.percent(50))
+    return;
+  --triggers_left_;
+  strike_after(draw_scale(random_, 10us, 4 * (scenario_.network_latency + scenario_.disk_latency)),
+               random_.percent(60) ? line.node : kNoNode);
+}
+
+void Nemesis::strike_after(Duration delay, NodeId victim) {
+  cluster_.scheduler.after(
+      delay, lifetime_.guard([this, victim] { strike(victim.valid() ? victim : pick_victim()); }));
+}
+
+void Nemesis::strike(NodeId victim) {
+  const Blow blow = random_.pick(blows_);
+  if (blow == Blow::blackout) {
+    black_out(victim);
+  } else {
+    cluster_.fault(words_for(blow, victim));
+  }
+  if (random_.percent(burst_percent_)) strike_after(draw_scale(random_, 1ms, 1s), kNoNode);
+}
+
+NodeId Nemesis::pick_victim() {
+  const auto& partitions = cluster_.checker.image().partitions();
+  const Aim aim = random_.pick(aims_);
+  if (aim == Aim::active_controller) return cluster_.checker.active_controller();
+  if (aim == Aim::controller) return random_.pick(cluster_.controllers());
+  if (aim == Aim::anyone || partitions.empty())
+    return random_.pick(cluster_.brokers() | cluster_.controllers());
+  const PartitionState partition = random_.pick(partitions).second;
+  return aim == Aim::leader && partition.leader.valid() ? partition.leader
+                                                        : random_.pick(partition.replicas);
+}
+
+std::string Nemesis::draw_duration() {
+  const Duration duration = draw_scale(random_, random_.percent(50) ? 2ms : 200ms, longest_);
+  return fmt::format("{}ms", std::chrono::ceil<Millis>(duration).count());
+}
+
+std::string Nemesis::others(NodeId victim) {
+  const char* from =
+      one_of(random_, {"peers", "peers", "brokers", "controllers", "clients", "all"});
+  return fmt::format("{} --from {}{}", victim, from, random_.percent(25) ? " --one-way" : "");
+}
+
+// A blow that would break the promise becomes a plain kill.
+std::string Nemesis::words_for(Blow blow, NodeId victim) {
+  std::string words = fmt::format("kill {}", victim);
+  const auto choose = [&](std::string_view name) { words = fmt::format("{} {}", name, victim); };
+  switch (blow) {
+    case Blow::stop:
+      choose("stop");
+      break;
+    case Blow::pause:
+      choose("pause");
+      break;
+    case Blow::clock:
+      words = fmt::format("clock {} --by {}s", victim, random_.between(-600, 600));
+      break;
+    case Blow::power_cut:
+      if (may_lose_unsynced(victim)) choose("power-cut");
+      break;
+    case Blow::wipe:
+      if (may_lose_records(victim) && may_lose_votes(victim)) choose("wipe");
+      break;
+    case Blow::corrupt:
+      if (may_lose_records(victim)) return fmt::format("corrupt {}", victim);
+      break;
+    case Blow::slow_disk:
+      words = fmt::format("slow-disk {} --by {}", victim, draw_duration());
+      break;
+    case Blow::disk_full:
+      choose("disk-full");
+      break;
+    case Blow::disk_error:
+      if (may_lose_unsynced(victim)) choose("disk-error");
+      break;
+    case Blow::isolate:
+      words = "isolate " + others(victim);
+      break;
+    case Blow::cut: {
+      const NodeId other = pick_victim();
+      words = random_.percent(50) ? fmt::format("cut {} {} --one-way", other, victim)
+                                  : fmt::format("cut {} {}", victim, other);
+      break;
+    }
+    case Blow::delay:
+      words = "delay " + others(victim);
+      words += " --by " + draw_duration();
+      if (random_.percent(30)) words += " --jitter " + draw_duration();
+      break;
+    case Blow::reset:
+      return "reset " + others(victim);
+    default:
+      break;
+  }
+  return fmt::format("{} --for {}", words, draw_duration());
+}
+
+// All the brokers, or all the controllers, go at once, and come back one by one.
+void Nemesis::black_out(NodeId victim) {
+  const bool broker = cluster_.brokers().contains(victim);
+  cluster_.fault(words_for(Blow::power_cut, victim));
+  for (const NodeId node :
+       (broker ? cluster_.brokers() : cluster_.controllers()) - NodeSet{victim}) {
+    cluster_.fault(words_for(Blow::power_cut, node));
+  }
+}
+
+bool Nemesis::may_lose_records(NodeId node) const {
+  if (!cluster_.brokers().contains(node)) return true;
+  NodeSet lossy = cluster_.checker.losses().recovering_nodes() | NodeSet{node};
+  for (const NodeId broker : cluster_.brokers()) {
+    if (cluster_.machines.at(broker).disk.fail_syncs && !cluster_.appends_are_synced)
+      lossy.insert(broker);
+  }
+  return lossy.size() < scenario_.lowest_min_isr;
+}
+
+bool Nemesis::may_lose_unsynced(NodeId node) const {
+  return cluster_.appends_are_synced || may_lose_records(node);
+}
+
+bool Nemesis::may_lose_votes(NodeId node) {
+  if (!cluster_.controllers().contains(node)) return true;
+  const auto keepers = std::ranges::count_if(
+      cluster_.controllers() - NodeSet{node},
+      [&](NodeId voter) { return cluster_.machines.at(voter).is_admitted_voter(); });
+  return keepers > cluster_.controllers().size() / 2;
+}
+
+}  // namespace highwater::sim

@@ -1,0 +1,65 @@
+#pragma once
+
+// Injects faults for as long as it exists, always inside the promise. Each seed switches on its own
+// few kinds, since a rare interleaving needs the same kinds again and again. Faults come at random,
+// in bursts, and on the heels of notable events. It does not know which safeguards are on.
+
+#include <set>
+
+#include "testbed/sim/random/scenario.h"
+
+namespace highwater::sim {
+
+class Nemesis {
+ public:
+  Nemesis(SimCluster& cluster, const Scenario& scenario, uint64_t seed);
+
+  void on_line(const Trace::Line& line);
+
+ private:
+  enum class Blow {
+    kill,
+    stop,
+    pause,
+    clock,
+    power_cut,
+    blackout,
+    wipe,
+    corrupt,
+    slow_disk,
+    disk_full,
+    disk_error,
+    isolate,
+    cut,
+    delay,
+    reset,
+    count
+  };
+  enum class Aim { leader, replica, active_controller, controller, anyone, count };
+
+  void strike_regularly();
+  void strike_after(Duration delay, NodeId victim);
+  void strike(NodeId victim);
+  std::string words_for(Blow blow, NodeId victim);
+  std::string others(NodeId victim);
+  void black_out(NodeId victim);
+  NodeId pick_victim();
+  std::string draw_duration();
+  bool may_lose_records(NodeId node) const;
+  bool may_lose_unsynced(NodeId node) const;
+  bool may_lose_votes(NodeId node);
+
+  SimCluster& cluster_;
+  const Scenario& scenario_;
+  Random random_;
+  std::vector<Blow> blows_;  // Repeated by weight.
+  std::vector<Aim> aims_;    // Likewise.
+  std::set<EventKind> triggers_;
+  int triggers_left_;
+  int burst_percent_;
+  Duration interval_;
+  Duration longest_;
+  Lifetime lifetime_;
+};
+
+}  // namespace highwater::sim

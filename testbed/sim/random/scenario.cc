@@ -1,0 +1,103 @@
+#include "testbed/sim/random/scenario.h"
+
+#include <bit>
+
+namespace highwater::sim {
+namespace {
+
+Millis draw_millis(Random& random, Duration least, Duration most) {
+  return std::chrono::ceil<Millis>(draw_scale(random, least, most));
+}
+
+void draw_timeouts(Random& random, NodeSettings& settings) {
+  settings.session_timeout = draw_millis(random, 600ms, 4s);
+  settings.heartbeat_interval = settings.session_timeout / random.between(4, 8);
+  settings.replica_lag_time_max = draw_millis(random, 300ms, 5s);
+  settings.election_timeout = draw_millis(random, 400ms, 1500ms);
+  settings.recovery_wait = draw_millis(random, 10ms, 2s);
+  settings.fence_on_refused_connection = random.percent(70);
+  settings.leader_lease = random.percent(60);
+  settings.leader_imbalance_check_interval = draw_millis(random, 200ms, 60s);
+  settings.checkpoint_interval = draw_millis(random, 500ms, 20s);
+  settings.retention_check_interval = draw_millis(random, 200ms, 3s);
+}
+
+void draw_storage(Random& random, NodeSettings& settings) {
+  TopicSettings& topic = settings.topic_defaults;
+  topic.segment_bytes = one_of(random, {500, 2000, 8000, 1 << 20});
+  topic.index_interval_bytes = one_of(random, {0, 300, 4096});
+  if (random.percent(20)) topic.segment_time = draw_millis(random, 500ms, 10s);
+  if (topic.segment_bytes < 1000 || random.percent(25))
+    topic.retention_bytes = random.between(0, 10'000);
+  if (random.percent(15)) topic.retention_time = draw_millis(random, 500ms, 20s);
+  if (random.percent(30)) topic.flush_messages = one_of(random, {1, 1, 7});
+  if (random.percent(15)) topic.flush_time = draw_millis(random, 50ms, 5s);
+  settings.replica_fetch_max_bytes = one_of(random, {1, 400, 1 << 20});
+  settings.replica_fetch_response_max_bytes = one_of(random, {1, 10 << 20, 10 << 20});
+  settings.entries_between_snapshots = one_of(random, {3, 20, 10'000});
+  settings.scrub_bytes_per_second = one_of(random, {1 << 25, 1 << 26});
+}
+
+}  // namespace
+
+Duration draw_scale(Random& random, Duration least, Duration most) {
+  const int doublings = static_cast<int>(std::bit_width(static_cast<uint64_t>(most / least)));
+  const Duration low = least * (int64_t{1} << random.below(doublings));
+  return random.between(low, std::min(2 * low, most));
+}
+
+Scenario Scenario::draw(Random& random) {
+  Scenario scenario;
+  ClusterOptions& cluster = scenario.cluster;
+  cluster.seed = random.next();
+  cluster.brokers = one_of(random, {1, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5});
+  cluster.controllers = one_of(random, {1, 1, 3, 3, 3, 3, 3, 3, 5});
+  cluster.combined = cluster.controllers <= cluster.brokers && random.percent(25);
+  scenario.network_latency = draw_scale(random, 100us, 10ms);
+  scenario.disk_latency = draw_scale(random, 300us, 20ms);
+
+  scenario.topics = {"orders"};
+  if (random.percent(15)) scenario.topics.emplace_back("payments");
+  scenario.partitions = one_of(random, {1, 1, 1, 2});
+  scenario.replication_factor =
+      std::min(cluster.brokers, one_of(random, {1, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5}));
+  scenario.lowest_min_isr =
+      std::min(scenario.replication_factor, one_of(random, {1, 2, 2, 2, 2, 3}));
+  scenario.changes_min_isr = random.percent(25);
+  scenario.recreates_topics = random.percent(10);
+  scenario.deletes_records = random.percent(10);
+  scenario.producers_expire = random.percent(5);
+
+  NodeSettings& settings = scenario.settings;
+  draw_timeouts(random, settings);
+  draw_storage(random, settings);
+  settings.auto_create_topics = false;
+  settings.topic_defaults.min_insync_replicas = scenario.lowest_min_isr;
+  settings.topic_defaults.unclean_leader_election = random.percent(6);
+  if (scenario.producers_expire) settings.producer_id_expiration = draw_millis(random, 1s, 5s);
+
+  cluster.configure = [shared = settings](NodeSettings& node) {
+    NodeSettings own = std::exchange(node, shared);
+    node.id = own.id;
+    node.is_broker = own.is_broker;
+    node.is_controller = own.is_controller;
+    node.voters = own.voters;
+    node.client_listeners = own.client_listeners;
+    node.peer_listener = own.peer_listener;
+  };
+  return scenario;
+}
+
+std::string Scenario::describe() const {
+  const TopicSettings& topic = settings.topic_defaults;
+  return fmt::format(
+      "{} brokers, {} {} controllers, {} replicas, min.insync.replicas {}{}{}; sessions time out "
+      "after {} ms "
+      "and followers after {} ms",
+      cluster.brokers, cluster.controllers, cluster.combined ? "combined" : "separate",
+      replication_factor, lowest_min_isr, topic.flush_messages == 1 ? ", flush.messages=1" : "",
+      topic.unclean_leader_election ? ", unclean election" : "", settings.session_timeout.count(),
+      settings.replica_lag_time_max.count());
+}
+
+}  // namespace highwater::sim

@@ -1,0 +1,143 @@
+#include "testbed/sim/random/simulation.h"
+
+#include "testbed/sim/random/consumer.h"
+#include "testbed/sim/random/liveness.h"
+#include "testbed/sim/random/nemesis.h"
+#include "testbed/sim/random/operator.h"
+#include "testbed/sim/random/producer.h"
+
+namespace highwater::sim {
+namespace {
+
+constexpr Duration kFaultyTime = 30s;
+constexpr int64_t kLeastRecords = 200;
+
+class Simulation {
+ public:
+  Simulation(uint64_t seed, const Safeguards& safeguards,
+             std::function<void(const Trace::Line&)> listener)
+      : random_(seed),
+        scenario_(Scenario::draw(random_)),
+        cluster_(options(safeguards, std::move(listener))),
+        operator_(cluster_, scenario_, random_.next()) {
+    const TopicSettings& topic = scenario_.settings.topic_defaults;
+    cluster_.network.max_latency = scenario_.network_latency;
+    for (auto& [id, machine] : cluster_.machines) {
+      machine.disk.max_latency = machine.store.max_latency = scenario_.disk_latency;
+    }
+    cluster_.power_cut_loss.reset();
+    cluster_.appends_are_synced = topic.flush_messages == 1;
+    cluster_.checker.producers_expire = scenario_.producers_expire;
+    cluster_.checker.records_expire = scenario_.deletes_records || topic.retention_bytes >= 0 ||
+                                      topic.retention_time != TopicSettings().retention_time;
+  }
+
+  RunResult run() {
+    expect("the topics to be created", [this] { return operator_.topics_exist(); });
+    start_clients();
+    suffer_faults();
+    demand_progress(cluster_, random_);
+    settle();
+    return {cluster_.scheduler.now().time_since_epoch(),
+            cluster_.checker.committed_records(),
+            cluster_.trace.digest(),
+            cluster_.trace.counts(),
+            scenario_.describe(),
+            cluster_.checker.violation()};
+  }
+
+ private:
+  ClusterOptions options(const Safeguards& safeguards,
+                         std::function<void(const Trace::Line&)> listener) {
+    ClusterOptions options = scenario_.cluster;
+    options.safeguards = safeguards;
+    options.listener = [this, listener = std::move(listener)](const Trace::Line& line) {
+      if (listener) listener(line);
+      if (nemesis_) nemesis_->on_line(line);
+    };
+    return options;
+  }
+
+  void start_clients() {
+    for (const std::string& topic : scenario_.topics) {
+      for (int index = 0; index < scenario_.partitions; ++index) {
+        const PartitionName name{topic, PartitionIndex(index)};
+        producers_.emplace_back(cluster_, name, random_.next(), Acks::all, true);
+        if (random_.percent(60)) {
+          const Acks acks = one_of(random_, {Acks::all, Acks::leader, Acks::leader, Acks::none});
+          producers_.emplace_back(cluster_, name, random_.next(), acks, false);
+        }
+        consumers_.emplace_back(cluster_, name, random_.next());
+      }
+    }
+  }
+
+  void suffer_faults() {
+    nemesis_.emplace(cluster_, scenario_, random_.next());
+    operator_.meddles = true;
+    cluster_.run_until([this] { return cluster_.checker.violation().has_value(); }, kFaultyTime);
+    operator_.meddles = false;
+    nemesis_.reset();
+  }
+
+  void settle() {
+    if (cluster_.checker.violation()) return;
+    cluster_.fault("heal");
+    expect("enough records to be committed",
+           [this] { return cluster_.checker.committed_records() >= kLeastRecords; });
+    for (Producer& producer : producers_) producer.finish();
+    expect("every replica to be in sync and complete", [this] { return in_sync(); });
+    for (Consumer& consumer : consumers_) consumer.read_to_the_end();
+    expect("consumers to read every record", [this] { return in_sync() && all_read(); });
+    cluster_.checker.check_all();
+  }
+
+  bool in_sync() {
+    return operator_.topics_exist() &&
+           std::ranges::all_of(cluster_.checker.image().partitions(), [&](const auto& entry) {
+             const auto& [id, state] = entry;
+             return state.isr == NodeSet(state.replicas) &&
+                    std::ranges::all_of(state.replicas, [&](NodeId replica) {
+                      return cluster_.stored(replica.value, id).end() ==
+                             cluster_.stored(state.leader.value, id).end();
+                    });
+           });
+  }
+
+  bool all_read() {
+    return std::ranges::all_of(consumers_, [&](const Consumer& consumer) {
+      const PartitionId id{cluster_.checker.image().topic(consumer.name().topic)->id,
+                           consumer.name().index};
+      return consumer.has_read(id, cluster_.stored(cluster_.state(id).leader.value, id).end());
+    });
+  }
+
+  void expect(std::string_view what, const std::function<bool()>& condition) {
+    for (const Instant deadline = cluster_.scheduler.now() + 2min;
+         !cluster_.checker.violation() && !condition();) {
+      if (cluster_.scheduler.now() > deadline) {
+        return cluster_.checker.report(
+            {scenario_.topics.front(), PartitionIndex(0)},
+            {"Live", fmt::format("with no fault left, it waited two minutes for {}", what)});
+      }
+      cluster_.run_for(250ms);
+    }
+  }
+
+  Random random_;
+  Scenario scenario_;
+  std::optional<Nemesis> nemesis_;
+  SimCluster cluster_;
+  Operator operator_;
+  std::deque<Producer> producers_;
+  std::deque<Consumer> consumers_;
+};
+
+}  // namespace
+
+RunResult simulate(uint64_t seed, const Safeguards& safeguards,
+                   const std::function<void(const Trace::Line&)>& listener) {
+  return Simulation(seed, safeguards, listener).run();
+}
+
+}  // namespace highwater::sim
