@@ -17,8 +17,11 @@ highwater_library(storage storage USES kafka)
 highwater_library(metadata broker/metadata USES proto)
 highwater_library(raft broker/raft USES proto)
 highwater_library(replication broker/replication USES metadata storage)
+highwater_library(coordination broker/coordination USES replication)
+highwater_library(groups broker/groups USES coordination)
+highwater_library(transactions broker/transactions USES coordination)
 highwater_library(controller broker/controller USES metadata raft)
-highwater_library(api broker/api USES replication)
+highwater_library(api broker/api USES groups transactions)
 highwater_library(node broker USES api controller)
 
 # The real world.

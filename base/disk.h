@@ -36,6 +36,12 @@ struct FileRange {
   size_t length = 0;
 };
 
+// In bytes, or -1 if that is unknown.
+struct DiskSpace {
+  int64_t total = -1;
+  int64_t usable = -1;
+};
+
 class Disk {
  public:
   using Done = Callback<Result<>>;
@@ -47,6 +53,7 @@ class Disk {
   virtual Result<> make_directory(const std::string& path) = 0;               // It may exist.
   virtual Result<std::vector<std::string>> list(const std::string& directory) = 0;  // Sorted names.
   virtual Result<> rename(const std::string& from, const std::string& to) = 0;
+  virtual DiskSpace space() { return {}; }
 
   virtual void read(FileRange range, Callback<Result<Bytes>> done) = 0;
   virtual void sync(std::shared_ptr<File> file,

@@ -23,13 +23,23 @@ namespace highwater {
   X(broker_registered) X(unclean_registration) X(broker_fenced) X(broker_unfenced) \
   X(broker_stopping) X(topic_created) X(topic_changed) X(topic_deleted) X(elected_from_isr) \
   X(elected_from_elr) X(elected_by_recovery) X(elected_uncleanly) X(leaderless) \
-  X(isr_shrank) X(isr_expanded) X(proposal_refused) \
+  X(isr_shrank) X(isr_expanded) X(proposal_refused) X(move_started) X(move_cancelled) \
+  X(move_finished) X(replicas_dropped) X(broker_settings_changed) \
   /* Replication. */ \
   X(leading) X(following) X(lease_lost) X(lease_regained) X(duplicate_absorbed) \
-  X(truncated) X(restarted_at_leader_start) X(damage_cut) \
+  X(truncated) X(restarted_at_leader_start) X(damage_cut) X(replica_deleted) \
+  /* Coordinators and groups. */ \
+  X(coordinator_loaded) X(coordinator_resigned) X(coordinator_failed) X(group_rebalancing) \
+  X(group_stable) X(group_emptied) X(group_deleted) X(member_expired) X(member_replaced) \
+  X(commit_refused) X(offsets_unstable) X(offsets_expired) X(group_unstored) \
+  /* Transactions. */ \
+  X(producer_fenced) X(transaction_timed_out) X(transaction_resumed) X(producer_id_rotated) \
+  X(transactional_id_expired) X(verification_voided) X(write_outside_transaction) \
+  X(stale_marker_ignored) \
   /* Storage. */ \
   X(segment_rolled) X(segment_deleted) X(segment_copied) X(torn_tail_cut) X(damage_found) \
-  X(write_refused) X(producer_expired)
+  X(write_refused) X(producer_expired) X(compacted) X(compaction_abandoned) X(key_map_full) \
+  X(tombstones_purged) X(filler_trimmed) X(replaced_segments_dropped)
 // clang-format on
 
 enum class EventKind {

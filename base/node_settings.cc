@@ -92,6 +92,55 @@ SettingTable node_setting_table(NodeSettings& node) {
      "A partition forgets an idempotent producer that is silent for this long."},
     {"log.scrub.bytes.per.second", Value::integer(node.scrub_bytes_per_second, 0),
      "How fast stored batches are checked for damage in the background; 0 for never.", {}, kOwn},
+    {"log.cleaner.enable", Value::boolean(node.cleaner_enable),
+     "Whether topics with cleanup.policy=compact are compacted."},
+    {"log.cleaner.backoff.ms", Value::time(node.cleaner_backoff, 0, kMaxInt64),
+     "How long the cleaner rests when no log needs it."},
+    {"log.cleaner.dedupe.buffer.size", Value::integer(node.cleaner_buffer_bytes, 1),
+     "Memory for the keys of one compaction. A log with more keys takes several."},
+
+    {"transaction.version", Value::integer(node.transaction_version, 1, 2),
+     "The level that clients are told. At 2 each transaction has an epoch of its own.", {}, kOwn},
+    {"transaction.max.timeout.ms", Value::time(node.transaction_max_timeout, 1),
+     "The longest transaction.timeout.ms that a producer may ask for."},
+    {"transactional.id.expiration.ms", Value::time(node.transactional_id_expiration, 1),
+     "A transactional id is forgotten after being unused for this long."},
+
+    {"offsets.topic.num.partitions", Value::integer(node.offsets_topic.partitions, 1),
+     "Partitions with which __consumer_offsets is created."},
+    {"offsets.topic.replication.factor",
+     Value::integer(node.offsets_topic.replication_factor, 1, 32'767),
+     "Its replicas. No group works until there are this many brokers."},
+    {"offsets.topic.segment.bytes", Value::integer(node.offsets_topic.segment_bytes, 64),
+     "Its segment size. The smaller, the less a new coordinator has to load."},
+    {"transaction.state.log.num.partitions", Value::integer(node.transactions_topic.partitions, 1),
+     "Partitions with which __transaction_state is created."},
+    {"transaction.state.log.replication.factor",
+     Value::integer(node.transactions_topic.replication_factor, 1, 32'767),
+     "Its replicas. No transaction works until there are this many brokers."},
+    {"transaction.state.log.segment.bytes",
+     Value::integer(node.transactions_topic.segment_bytes, 64),
+     "Its segment size. The smaller, the less a new coordinator has to load."},
+    {"transaction.state.log.min.isr", Value::integer(node.transactions_topic_min_isr, 1),
+     "Its min.insync.replicas."},
+    {"offsets.commit.timeout.ms", Value::time(node.coordinator_commit_timeout, 1),
+     "How long a coordinator's reply waits for its records to commit."},
+
+    {"group.initial.rebalance.delay.ms", Value::time(node.groups.initial_rebalance_delay, 0),
+     "How long the first rebalance of an empty group waits for more members."},
+    {"group.min.session.timeout.ms", Value::time(node.groups.min_session_timeout, 1),
+     "The shortest session timeout that a member may ask for."},
+    {"group.max.session.timeout.ms", Value::time(node.groups.max_session_timeout, 1),
+     "The longest session timeout that a member may ask for."},
+    {"group.max.size", Value::integer(node.groups.max_size, 1),
+     "The most members that one group may have."},
+    {"offset.metadata.max.bytes", Value::integer(node.groups.max_offset_metadata_bytes, 0),
+     "The longest text that may be committed with an offset."},
+    {"offsets.retention.minutes", Value::time(node.groups.offsets_retention, 1, kMaxInt32, 1min),
+     "How long offsets are kept once their group has no members."},
+    {"offsets.retention.check.interval.ms",
+     Value::time(node.groups.offsets_retention_check_interval, 1),
+     "How often coordinators look for expired offsets and groups."},
   };
   // clang-format on
 }
@@ -158,6 +207,11 @@ Result<> check_timing(const NodeSettings& node, const Origins& origins) {
     return fail("{}: {} must be at least replica.fetch.wait.max.ms, which is {}",
                 located_key("replica.lag.time.max.ms", origins), node.replica_lag_time_max.count(),
                 node.replica_fetch_wait_max.count());
+  }
+  if (node.groups.min_session_timeout > node.groups.max_session_timeout) {
+    return fail("{}: {} must be at least group.min.session.timeout.ms, which is {}",
+                located_key("group.max.session.timeout.ms", origins),
+                node.groups.max_session_timeout.count(), node.groups.min_session_timeout.count());
   }
   return {};
 }

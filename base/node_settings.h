@@ -31,6 +31,23 @@ struct PlacementText {
   std::string http_listener;
 };
 
+// How a topic that holds coordinators' state is created.
+struct InternalTopicSettings {
+  int32_t partitions = 50;
+  int32_t replication_factor = 3;
+  int32_t segment_bytes = 8 << 20;  // Small, because a new coordinator reads all of the last one.
+};
+
+struct GroupSettings {
+  Millis initial_rebalance_delay = 0ms;
+  Millis min_session_timeout = 6s;
+  Millis max_session_timeout = 30min;
+  int32_t max_size = 10'000;
+  int32_t max_offset_metadata_bytes = 4096;
+  Millis offsets_retention = 168h;
+  Millis offsets_retention_check_interval = 10min;
+};
+
 struct NodeSettings {
   NodeId id;
   bool is_broker = false;
@@ -68,6 +85,19 @@ struct NodeSettings {
   Millis checkpoint_interval = 5s;
   Millis producer_id_expiration = 24h;
   int64_t scrub_bytes_per_second = 1 << 20;  // Zero: no scrub.
+  bool cleaner_enable = true;
+  Millis cleaner_backoff = 15s;
+  int64_t cleaner_buffer_bytes = 128 << 20;
+
+  InternalTopicSettings offsets_topic;
+  InternalTopicSettings transactions_topic;
+  int32_t transactions_topic_min_isr = 2;
+  Millis coordinator_commit_timeout = 5s;
+  GroupSettings groups;
+
+  int32_t transaction_version = 2;
+  Millis transaction_max_timeout = 15min;
+  Millis transactional_id_expiration = 7 * 24h;
 
   Properties given;  // As they were written, for DescribeConfigs.
   PlacementText placement;

@@ -12,7 +12,7 @@
 namespace highwater {
 
 // The methods of the gRPC service in proto/peers.proto.
-enum class Service { raft, controller, replication };
+enum class Service { raft, controller, replication, transactions };
 
 using PeerStream = Link<Chain, Chain>;
 

@@ -24,6 +24,11 @@ struct Safeguards {
   bool sync_votes = true;
   bool sequence_check = true;
   bool producer_state_rebuild = true;
+  bool producer_fencing = true;
+  bool verify_transaction = true;
+  bool epoch_per_transaction = true;
+  bool generation_check = true;
+  bool stable_offsets = true;
 };
 
 struct SafeguardName {
@@ -47,6 +52,11 @@ inline constexpr auto kSafeguardNames = std::to_array<SafeguardName>({
     {"sync-votes", &Safeguards::sync_votes},
     {"sequence-check", &Safeguards::sequence_check},
     {"producer-state-rebuild", &Safeguards::producer_state_rebuild},
+    {"producer-fencing", &Safeguards::producer_fencing},
+    {"verify-transaction", &Safeguards::verify_transaction},
+    {"epoch-per-transaction", &Safeguards::epoch_per_transaction},
+    {"generation-check", &Safeguards::generation_check},
+    {"stable-offsets", &Safeguards::stable_offsets},
 });
 
 }  // namespace highwater

@@ -11,7 +11,7 @@ Broker::Broker(World& world, const NodeSettings& settings)
           {.fill_heartbeat = [this](pb::Heartbeat& heartbeat) { fill_heartbeat(heartbeat); },
            .on_metadata = [this](const auto& records,
                                  bool snapshot) { on_metadata(records, snapshot); }}),
-      services_{world, settings, controller_, replicas_},
+      services_{world, settings, controller_, directory_, replicas_},
       hand_over_(world.clock) {}
 
 Result<> Broker::start() {
@@ -43,6 +43,10 @@ void Broker::accept_follower(std::unique_ptr<PeerStream> stream) {
   if (replicas_) replicas_->accept(std::move(stream));
 }
 
+void Broker::accept_caller(std::unique_ptr<PeerStream> stream) {
+  services_.transactions.accept(std::move(stream));
+}
+
 void Broker::begin_life(BrokerEpoch clean_stop_epoch) {
   end_roles();
   phase_ = Phase::registering;
@@ -53,7 +57,7 @@ void Broker::begin_life(BrokerEpoch clean_stop_epoch) {
 
 void Broker::end_roles() {
   replicas_.reset();
-  for (const auto& [id, log] : directory_.logs()) services_.waits.wake(id);
+  for (const auto& [id, log] : directory_.logs()) services_.on_news(id);
 }
 
 void Broker::fill_heartbeat(pb::Heartbeat& heartbeat) const {
@@ -94,6 +98,11 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
     if (!registered)
       return world_.halt(fmt::format("another broker has taken the id {}", settings_.id));
     replicas_->on_metadata(records, snapshot);
+    services_.transactions.on_metadata();
+    const auto removes = [](const auto& record) {
+      return std::holds_alternative<TopicRemoval>(record);
+    };
+    if (snapshot || std::ranges::any_of(records, removes)) services_.on_topics_deleted();
   } else if (phase_ == Phase::registering) {
     controller_.heartbeat_soon();
     if (!registered) return;
@@ -101,7 +110,7 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
     clean_epoch_ = self->epoch;
     directory_.bind_cluster(image.cluster_id());
     replicas_.emplace(world_, settings_, directory_, controller_, self->epoch,
-                      [this](PartitionId id) { services_.waits.wake(id); });
+                      [this](PartitionId id) { services_.on_news(id); });
   }
   if (ready() && !std::exchange(was_ready_, true)) {
     world_.events.emit(EventKind::node_ready, "broker {} serves clients", settings_.id);

@@ -16,6 +16,7 @@ class Broker {
   Result<> start();
   void stop(Task stopped);
   void accept_follower(std::unique_ptr<PeerStream> stream);
+  void accept_caller(std::unique_ptr<PeerStream> stream);
 
   bool ready() const { return replicas_ && controller_.image().is_live(settings_.id); }
   const ControllerLink& controller() const { return controller_; }

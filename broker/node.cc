@@ -30,6 +30,8 @@ void Node::accept(Service service, std::unique_ptr<PeerStream> stream) {
     controller_->accept_broker(std::move(stream));
   } else if (service == Service::replication && broker_) {
     broker_->accept_follower(std::move(stream));
+  } else if (service == Service::transactions && broker_) {
+    broker_->accept_caller(std::move(stream));
   }
 }
 

@@ -117,6 +117,10 @@ void Folder::sync_entries(Task done) {
   world_.disk.sync_directory(path_, or_halt(std::move(done)));
 }
 
+void Folder::sync_file(std::shared_ptr<File> file, Task done) {
+  world_.disk.sync(std::move(file), or_halt(std::move(done)));
+}
+
 Disk::Done Folder::or_halt(Task done) {
   return lifetime_.guard([this, done = std::move(done)](const Result<>& synced) mutable {
     if (synced) return done();

@@ -48,6 +48,7 @@ class Folder {
   // Syncs these files, those that were written or touched, and the entries that lead to them.
   Result<> sync(std::vector<std::shared_ptr<File>> files, Task done);
   void sync_entries(Task done);
+  void sync_file(std::shared_ptr<File> file, Task done);
 
  private:
   std::string path_of(const std::string& name) const;

@@ -20,7 +20,8 @@ LogDirectory::LogDirectory(World& world, const NodeSettings& settings)
       retention_timer_(world.clock),
       expiry_timer_(world.clock),
       checkpoint_timer_(world.clock),
-      scrubber_(world, logs_, settings.scrub_bytes_per_second) {}
+      scrubber_(world, logs_, settings.scrub_bytes_per_second),
+      cleaner_(world, logs_, settings_) {}
 
 Result<> LogDirectory::open(Task ready) {
   const auto names = root_.list();
@@ -162,6 +163,7 @@ void LogDirectory::close(BrokerEpoch epoch, Task done) {
   stuck_ = false;
   for (Timer* timer : {&retention_timer_, &expiry_timer_, &checkpoint_timer_}) timer->cancel();
   scrubber_.stop();
+  cleaner_.stop();
   for (const auto& [id, log] : logs_) log->prepare_to_close();
 
   when_logs_settle([this, epoch, done = std::move(done)]() mutable {
@@ -186,6 +188,7 @@ void LogDirectory::start_timers() {
   });
   checkpoint_timer_.repeat(every(settings_.checkpoint_interval), [this] { checkpoint(); });
   scrubber_.start();
+  cleaner_.start();
 }
 
 void LogDirectory::checkpoint() {

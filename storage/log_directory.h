@@ -11,6 +11,7 @@
 
 #include "base/node_settings.h"
 #include "base/world.h"
+#include "storage/cleaner.h"
 #include "storage/folder.h"
 #include "storage/log.h"
 #include "storage/scrubber.h"
@@ -85,6 +86,7 @@ class LogDirectory {
   Timer expiry_timer_;
   Timer checkpoint_timer_;
   Scrubber scrubber_;
+  Cleaner cleaner_;
 };
 
 }  // namespace highwater::storage

@@ -18,8 +18,11 @@ highwater_test(kafka kafka)
 highwater_test(world sim_world)
 highwater_test(storage storage sim_world)
 highwater_test(raft raft sim_world)
+highwater_test(transactions transactions)
+highwater_test(controller controller)
 highwater_test(os os server)
 highwater_test(broker sim)
+highwater_test(groups sim)
 
 # Decodes and encodes again what Kafka's Java client wrote, for process/test_codec.py.
 add_executable(codec_echo process/codec_echo.cc)

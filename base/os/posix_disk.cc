@@ -66,6 +66,12 @@ Result<std::unique_ptr<PosixDisk>> PosixDisk::lock(Loop& loop, const fs::path& r
   return std::unique_ptr<PosixDisk>(new PosixDisk(loop, root, std::move(lock)));
 }
 
+DiskSpace PosixDisk::space() {
+  std::error_code ignored;  // A failure gives -1 for each.
+  const fs::space_info space = fs::space(root_, ignored);
+  return {static_cast<int64_t>(space.capacity), static_cast<int64_t>(space.available)};
+}
+
 Result<std::shared_ptr<File>> PosixDisk::open(const std::string& path) {
   return open_file(path, 0);
 }

@@ -27,6 +27,7 @@ class PosixDisk final : public Disk {
   Result<> make_directory(const std::string& path) override;
   Result<std::vector<std::string>> list(const std::string& directory) override;
   Result<> rename(const std::string& from, const std::string& to) override;
+  DiskSpace space() override;
 
   void read(FileRange range, Callback<Result<Bytes>> done) override;
   void sync(std::shared_ptr<File> file, Done done) override;

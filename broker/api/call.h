@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "broker/api/waits.h"
+#include "broker/transactions/transactions.h"
 #include "proto/kafka/codec.h"
 
 namespace highwater {
@@ -33,6 +34,19 @@ class Call {
     on_finished_.request();
   }
 
+  // Runs `write` when it may append to these partitions, which it must do at once, or with the
+  // refusal. No later request of the connection starts before that, so none overtakes it.
+  void admit(Transactions& transactions, TransactionalWrite wish, Duration timeout,
+             Callback<Outcome<>> write) {
+    being_admitted = true;
+    admission_ = transactions.admit(std::move(wish), timeout,
+                                    [this, write = std::move(write)](Outcome<> outcome) mutable {
+                                      being_admitted = false;
+                                      on_finished_.request();
+                                      write(std::move(outcome));
+                                    });
+  }
+
   // Makes an attempt now, and again on news of these partitions, until one finishes the call. The
   // one that is told it is the last must do so.
   void attempt(Waits& waits, std::vector<PartitionId> partitions, Duration timeout,
@@ -46,7 +60,9 @@ class Call {
   }
 
   Lifetime lifetime;
+  const Connection* connection = nullptr;
   bool finished = false;
+  bool being_admitted = false;
   std::optional<Frame> frame;          // None for acks=0.
   std::optional<std::string> closing;  // Why, if the connection is to close instead.
 
@@ -55,6 +71,7 @@ class Call {
   const std::string& listener_;
   EndOfTurn& on_finished_;
   std::optional<Waits::Wait> wait_;
+  std::unique_ptr<Admission> admission_;
 };
 
 }  // namespace highwater

@@ -55,12 +55,14 @@ bool ClientSession::may_start(const kafka::RequestHeader& header) const {
   if (calls_.empty()) return true;
   constexpr int16_t kProduce = kafka::ProduceRequest::kApi.key;
   return header.api_key == kProduce && calls_.back().header().api_key == kProduce &&
-         !calls_.back().closing && calls_.size() < kMaxCallsInFlight;
+         !calls_.back().closing && !calls_.back().being_admitted &&
+         calls_.size() < kMaxCallsInFlight;
 }
 
 Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
   const int16_t key = header.api_key;
   Call& call = calls_.emplace_back(std::move(header), listener_, pump_);
+  call.connection = connection_.get();
   // A client that is newer than this broker must still be able to learn what it serves.
   if (constexpr kafka::Api kVersions = kafka::ApiVersionsRequest::kApi;
       key == kVersions.key && call.version() > kVersions.newest) {

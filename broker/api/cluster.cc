@@ -20,7 +20,8 @@ NodeId acting_controller(const Services& services) {
 
 MetadataResponse::Topic describe_topic(const Services& services, const Call& call,
                                        const TopicState& topic) {
-  MetadataResponse::Topic result{.name = topic.name, .id = topic.id};
+  MetadataResponse::Topic result{
+      .name = topic.name, .id = topic.id, .is_internal = is_internal_topic(topic.name)};
   for (const PartitionState* state : services.image().partitions_of(topic.id)) {
     MetadataResponse::Partition partition{.index = state->id.index,
                                           .leader = state->leader,
@@ -81,6 +82,8 @@ Outcome<pb::ControllerRequest> auto_creation(const Services& services,
       !services.settings.auto_create_topics) {
     return refuse(ErrorCode::unknown_topic_or_partition);
   }
+  if (is_internal_topic(*topic.name))
+    return internal_topic_creation(services.settings, *topic.name);
   pb::ControllerRequest creation;
   creation.mutable_create_topic()->set_name(*topic.name);
   creation.mutable_create_topic()->set_partitions(services.settings.num_partitions);
@@ -91,11 +94,18 @@ Outcome<pb::ControllerRequest> auto_creation(const Services& services,
 
 }  // namespace
 
-void handle(Services& /*services*/, Call& call, kafka::ApiVersionsRequest /*request*/) {
+void handle(Services& services, Call& call, kafka::ApiVersionsRequest /*request*/) {
+  const std::string feature = "transaction.version";
+  const auto level =
+      static_cast<int16_t>(std::min(services.settings.transaction_version,
+                                    services.world.safeguards.epoch_per_transaction ? 2 : 1));
   const bool served = kafka::ApiVersionsRequest::kApi.serves(call.version());
   call.reply<kafka::ApiVersionsRequest>(
       {.error = served ? ErrorCode::none : ErrorCode::unsupported_version,
-       .api_keys = kafka::ServedRequests::advertised()});
+       .api_keys = kafka::ServedRequests::advertised(),
+       .supported_features = {{feature, 1, 2}},
+       .finalized_features_epoch = services.controller.metadata_index().value,
+       .finalized_features = {{feature, level, level}}});
 }
 
 void handle(Services& services, Call& call, MetadataRequest request) {
@@ -130,17 +140,6 @@ void handle(Services& services, Call& call, kafka::DescribeClusterRequest reques
     response.brokers.push_back({id, endpoint->host, endpoint->port, std::nullopt, !broker.live()});
   }
   call.reply<kafka::DescribeClusterRequest>(response);
-}
-
-void handle(Services& /*services*/, Call& call, kafka::FindCoordinatorRequest request) {
-  kafka::FindCoordinatorResponse response;
-  report(response.coordinator, Refusal{ErrorCode::coordinator_not_available,
-                                       "This broker has no consumer groups or transactions."});
-  for (std::string& key : request.keys) {
-    response.coordinators.push_back(response.coordinator);
-    response.coordinators.back().key = std::move(key);
-  }
-  call.reply<kafka::FindCoordinatorRequest>(response);
 }
 
 }  // namespace highwater

@@ -1,13 +1,19 @@
+#include <set>
+
+#include "base/setting_text.h"
 #include "broker/api/config_values.h"
 #include "broker/api/handlers.h"
+#include "broker/metadata/topic_name.h"
 #include "proto/convert.h"
 
 namespace highwater {
 namespace {
 
+using kafka::ConfigOperation;
+using kafka::ConfigSource;
 using kafka::DescribeConfigsRequest;
-using kafka::DescribeConfigsResponse;
 using kafka::ResourceType;
+using DescribedConfig = kafka::DescribeConfigsResponse::Config;
 
 constexpr Duration kAlterTimeout = 30s;
 
@@ -27,80 +33,134 @@ kafka::ConfigType type_on_wire(SettingType type) {
   return kafka::ConfigType::string;
 }
 
-Outcome<std::vector<SettingDescription>> settings_of(
-    const Services& services, const DescribeConfigsRequest::Resource& resource) {
-  if (resource.type == ResourceType::topic) {
-    const TopicState* topic = services.image().topic(resource.name);
-    if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
-    return describe_topic_settings(services.settings, topic->settings);
-  }
+// An empty name stands for the defaults of all brokers, which have no id.
+Outcome<NodeId> broker_named(const Services& services, const auto& resource) {
   if (resource.type != ResourceType::broker) {
     return refuse(ErrorCode::invalid_request, "Only topics and brokers have settings here.");
   }
-  if (resource.name.empty())
-    return {};  // The defaults that were set for all brokers while running.
-  if (resource.name != std::to_string(services.settings.id.value)) {
-    return refuse(ErrorCode::invalid_request, "This is broker {}.", services.settings.id);
-  }
-  return describe_node_settings(services.settings);
+  if (resource.name.empty()) return kNoNode;
+  if (parse_integer(resource.name) == services.settings.id.value) return services.settings.id;
+  return refuse(ErrorCode::invalid_request, "This is broker {}.", services.settings.id);
 }
 
-DescribeConfigsResponse::Config describe_setting(const DescribeConfigsRequest& request,
-                                                 ResourceType resource,
-                                                 const SettingDescription& setting) {
-  DescribeConfigsResponse::Config config{.name = setting.name,
-                                         .value = setting.value,
-                                         .read_only = resource == ResourceType::broker,
-                                         .source = to_wire(setting.source),
-                                         .type = type_on_wire(setting.type)};
-  if (request.include_documentation) config.documentation = setting.doc;
-  if (request.include_synonyms) {
-    const bool own = setting.source == SettingSource::topic || setting.node_name.empty();
-    config.synonyms.push_back(
-        {own ? setting.name : setting.node_name, config.value, config.source});
+// Each layer is one table with one more source taken away. What the first hides are its synonyms.
+std::vector<DescribedConfig> describe_layers(
+    const std::vector<std::vector<SettingDescription>>& layers, bool read_only) {
+  std::vector<DescribedConfig> configs;
+  for (const SettingDescription& setting : layers.front()) {
+    DescribedConfig config{.name = setting.name,
+                           .value = setting.value,
+                           .read_only = read_only,
+                           .source = to_wire(setting.source),
+                           .type = type_on_wire(setting.type),
+                           .documentation = std::string(setting.doc)};
+    for (const auto& layer : layers) {
+      const SettingDescription& place = layer[configs.size()];
+      const ConfigSource source = to_wire(place.source);
+      if (!config.synonyms.empty() && config.synonyms.back().source == source) continue;
+      config.synonyms.push_back(
+          {source == ConfigSource::topic ? place.name : place.node_name, place.value, source});
+    }
+    configs.push_back(std::move(config));
   }
-  return config;
+  return configs;
 }
 
-Outcome<> read_changes(const std::vector<kafka::ConfigValue>& configs, pb::AlterSettings& alter) {
-  const auto properties = read_configs(configs);
-  TRY(properties);
-  alter.set_replace_all(true);
-  set_properties(alter.mutable_set(), *properties);
+void add_throttles(const Properties& settings, ConfigSource source,
+                   std::vector<DescribedConfig>& configs) {
+  for (const auto& [name, value] : settings) {
+    auto config = std::ranges::find(configs, name, &DescribedConfig::name);
+    if (config == configs.end()) {
+      config = configs.insert(config, {.name = name,
+                                       .value = value,
+                                       .source = source,
+                                       .type = kafka::ConfigType::int64,
+                                       .documentation = "No effect: nothing is ever throttled."});
+    }
+    config->synonyms.push_back({name, value, source});
+  }
+}
+
+Outcome<std::vector<DescribedConfig>> configs_of(const Services& services,
+                                                 const DescribeConfigsRequest::Resource& resource) {
+  const NodeSettings& node = services.settings;
+  const Image& image = services.image();
+  if (resource.type == ResourceType::topic) {
+    TRY(check_topic_name(resource.name));
+    const TopicState* topic = image.topic(resource.name);
+    if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
+    return describe_layers({describe_topic_settings(node, topic->settings),
+                            describe_topic_settings(node, {}), describe_topic_settings({}, {})},
+                           false);
+  }
+  const auto broker = broker_named(services, resource);
+  TRY(broker);
+  std::vector<DescribedConfig> configs;
+  if (broker->valid()) {
+    configs = describe_layers({describe_node_settings(node), describe_node_settings({})}, true);
+    add_throttles(image.broker_settings(*broker), ConfigSource::dynamic_broker, configs);
+  }
+  add_throttles(image.broker_settings(kNoNode), ConfigSource::dynamic_default_broker, configs);
+  return configs;
+}
+
+ConfigOperation operation_of(const kafka::ConfigValue& /*config*/) { return ConfigOperation::set; }
+ConfigOperation operation_of(const kafka::IncrementalAlterConfigsRequest::Config& config) {
+  return config.operation;
+}
+
+Outcome<> read_changes(const auto& configs, pb::AlterSettings& alter) {
+  constexpr ErrorCode kInvalid = ErrorCode::invalid_request;
+  std::set<std::string_view> seen;
+  for (const auto& config : configs) {
+    if (!seen.insert(config.name).second) {
+      return refuse(kInvalid, "The setting {} is given twice.", in_quotes(config.name));
+    }
+    const ConfigOperation operation = operation_of(config);
+    if (operation == ConfigOperation::remove) {
+      alter.add_unset(config.name);
+      continue;
+    }
+    pb::Setting* change = nullptr;
+    if (operation == ConfigOperation::set) change = alter.add_set();
+    if (operation == ConfigOperation::append) change = alter.add_append();
+    if (operation == ConfigOperation::subtract) change = alter.add_subtract();
+    if (!change) return refuse(kInvalid, "There is no operation {}.", static_cast<int>(operation));
+    if (!config.value) {
+      return refuse(kInvalid, "The setting {} has no value.", in_quotes(config.name));
+    }
+    change->set_name(config.name);
+    change->set_value(*config.value);
+  }
   return {};
 }
 
-Outcome<> read_changes(const std::vector<kafka::IncrementalAlterConfigsRequest::Config>& configs,
-                       pb::AlterSettings& alter) {
-  std::vector<kafka::ConfigValue> sets;
-  for (const auto& config : configs) {
-    if (config.operation == kafka::ConfigOperation::remove) {
-      alter.add_unset(config.name);
-    } else if (config.operation == kafka::ConfigOperation::set) {
-      sets.push_back({config.name, config.value});
-    } else {
-      return refuse(ErrorCode::invalid_config, "'{:.100}' can only be set or deleted.",
-                    config.name);
-    }
+Outcome<> read_owner(const Services& services, const auto& resource, pb::AlterSettings& alter) {
+  if (resource.type == ResourceType::topic) {
+    const TopicState* topic = services.image().topic(resource.name);
+    if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
+    set_uuid(alter.mutable_topic(), topic->id);
+    return {};
   }
-  TRY(read_changes(sets, alter));
-  alter.set_replace_all(false);
+  const auto broker = broker_named(services, resource);
+  TRY(broker);
+  alter.set_broker(broker->value);
   return {};
 }
 
 template <class Request>
-void alter_configs(Services& services, Call& call, const Request& request) {
+void alter_configs(Services& services, Call& call, const Request& request, bool replace_all) {
+  std::map<std::pair<ResourceType, std::string_view>, int> mentions;
+  for (const auto& resource : request.resources) ++mentions[{resource.type, resource.name}];
   const auto translate = [&](const auto& resource) -> Outcome<pb::ControllerRequest> {
-    if (resource.type != ResourceType::topic) {
-      return refuse(ErrorCode::invalid_request,
-                    "Only a topic's settings can change while running.");
+    if (mentions[{resource.type, resource.name}] > 1) {
+      return refuse(ErrorCode::invalid_request, "The resource is named twice.");
     }
-    const TopicState* topic = services.image().topic(resource.name);
-    if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
     pb::ControllerRequest change;
     change.set_validate_only(request.validate_only);
-    set_uuid(change.mutable_alter_settings()->mutable_topic(), topic->id);
+    change.mutable_alter_settings()->set_replace_all(replace_all);
     TRY(read_changes(resource.configs, *change.mutable_alter_settings()));
+    TRY(read_owner(services, resource, *change.mutable_alter_settings()));
     return change;
   };
   std::vector<Outcome<pb::ControllerRequest>> changes;
@@ -120,32 +180,33 @@ void alter_configs(Services& services, Call& call, const Request& request) {
 }  // namespace
 
 void handle(Services& services, Call& call, DescribeConfigsRequest request) {
-  DescribeConfigsResponse response;
+  kafka::DescribeConfigsResponse response;
   for (const auto& resource : request.resources) {
     auto& result = response.resources.emplace_back();
     result.type = resource.type;
     result.name = resource.name;
-    const auto settings = settings_of(services, resource);
-    if (!settings) {
-      report(result, settings.error());
+    auto configs = configs_of(services, resource);
+    if (!configs) {
+      report(result, configs.error());
       continue;
     }
     const bool all = !resource.keys || resource.keys->empty();
-    for (const SettingDescription& setting : *settings) {
-      if (all || std::ranges::count(*resource.keys, setting.name) > 0) {
-        result.configs.push_back(describe_setting(request, resource.type, setting));
-      }
+    for (DescribedConfig& config : *configs) {
+      if (!all && std::ranges::count(*resource.keys, config.name) == 0) continue;
+      if (!request.include_synonyms) config.synonyms.clear();
+      if (!request.include_documentation) config.documentation.reset();
+      result.configs.push_back(std::move(config));
     }
   }
   call.reply<DescribeConfigsRequest>(response);
 }
 
 void handle(Services& services, Call& call, kafka::AlterConfigsRequest request) {
-  alter_configs(services, call, request);
+  alter_configs(services, call, request, true);
 }
 
 void handle(Services& services, Call& call, kafka::IncrementalAlterConfigsRequest request) {
-  alter_configs(services, call, request);
+  alter_configs(services, call, request, false);
 }
 
 }  // namespace highwater

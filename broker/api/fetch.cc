@@ -51,23 +51,28 @@ class FetchAttempt {
     const Offset from = partition.fetch_offset;
     if (from < log.start() || from > log.end()) return refuse(ErrorCode::offset_out_of_range);
 
-    result.high_watermark = result.last_stable_offset = log.high_watermark();
+    result.high_watermark = log.high_watermark();
+    result.last_stable_offset = log.last_stable_offset();
     result.log_start_offset = log.start();
-    if (request_.isolation_level == kafka::IsolationLevel::read_committed) {
-      result.aborted_transactions.emplace();
-    }
-    if (from >= log.high_watermark()) return {};
+    const bool committed_only = request_.isolation_level == kafka::IsolationLevel::read_committed;
+    if (committed_only) result.aborted_transactions.emplace();
+    const Offset limit = committed_only ? result.last_stable_offset : result.high_watermark;
+    if (from >= limit) return {};
 
     // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
     const int64_t room = std::min<int64_t>(partition.max_bytes,
                                            std::min(request_.max_bytes, kMaxFetchBytes) - bytes_);
-    const auto span =
-        log.locate(from, log.high_watermark(), std::max<int64_t>(room, 0), bytes_ == 0);
+    const auto span = log.locate(from, limit, std::max<int64_t>(room, 0), bytes_ == 0);
     if (!span) return refuse(ErrorCode::kafka_storage_error);
-    if (span->end < log.high_watermark()) urgent_ = true;  // Waiting would not make it any longer.
+    if (span->end < limit) urgent_ = true;  // Waiting would not make it any longer.
     if (span->range.length == 0) return {};
     bytes_ += static_cast<int64_t>(span->range.length);
     result.records = {span->range};
+    if (committed_only) {
+      for (const auto& aborted : log.aborted_between(span->base, span->end)) {
+        result.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
+      }
+    }
     spans_.emplace_back(&log, *span);
     return {};
   }

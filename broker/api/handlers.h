@@ -9,7 +9,15 @@ namespace highwater {
 
 // produce.cc
 void handle(Services& services, Call& call, kafka::ProduceRequest request);
+
+// transactions.cc
 void handle(Services& services, Call& call, kafka::InitProducerIdRequest request);
+void handle(Services& services, Call& call, kafka::AddPartitionsToTxnRequest request);
+void handle(Services& services, Call& call, kafka::AddOffsetsToTxnRequest request);
+void handle(Services& services, Call& call, kafka::EndTxnRequest request);
+void handle(Services& services, Call& call, kafka::DescribeTransactionsRequest request);
+void handle(Services& services, Call& call, kafka::ListTransactionsRequest request);
+void handle(Services& services, Call& call, kafka::DescribeProducersRequest request);
 
 // fetch.cc
 void handle(Services& services, Call& call, kafka::FetchRequest request);
@@ -23,13 +31,43 @@ void handle(Services& services, Call& call, kafka::DeleteRecordsRequest request)
 void handle(Services& services, Call& call, kafka::ApiVersionsRequest request);
 void handle(Services& services, Call& call, kafka::MetadataRequest request);
 void handle(Services& services, Call& call, kafka::DescribeClusterRequest request);
+
+// find_coordinator.cc
 void handle(Services& services, Call& call, kafka::FindCoordinatorRequest request);
+
+// groups.cc
+void handle(Services& services, Call& call, kafka::JoinGroupRequest request);
+void handle(Services& services, Call& call, kafka::SyncGroupRequest request);
+void handle(Services& services, Call& call, kafka::HeartbeatRequest request);
+void handle(Services& services, Call& call, kafka::LeaveGroupRequest request);
+
+// groups_offsets.cc
+void handle(Services& services, Call& call, kafka::OffsetCommitRequest request);
+void handle(Services& services, Call& call, kafka::TxnOffsetCommitRequest request);
+void handle(Services& services, Call& call, kafka::OffsetFetchRequest request);
+void handle(Services& services, Call& call, kafka::OffsetDeleteRequest request);
+
+// groups_admin.cc
+void handle(Services& services, Call& call, kafka::DescribeGroupsRequest request);
+void handle(Services& services, Call& call, kafka::ListGroupsRequest request);
+void handle(Services& services, Call& call, kafka::DeleteGroupsRequest request);
 
 // topics.cc
 void handle(Services& services, Call& call, kafka::CreateTopicsRequest request);
 void handle(Services& services, Call& call, kafka::DeleteTopicsRequest request);
 void handle(Services& services, Call& call, kafka::CreatePartitionsRequest request);
+
+// partitions.cc
+void handle(Services& services, Call& call, kafka::ElectLeadersRequest request);
+void handle(Services& services, Call& call, kafka::AlterPartitionReassignmentsRequest request);
 void handle(Services& services, Call& call, kafka::ListPartitionReassignmentsRequest request);
+
+// log_dirs.cc
+void handle(Services& services, Call& call, kafka::DescribeLogDirsRequest request);
+void handle(Services& services, Call& call, kafka::AlterReplicaLogDirsRequest request);
+
+// quorum.cc
+void handle(Services& services, Call& call, kafka::DescribeQuorumRequest request);
 
 // configs.cc
 void handle(Services& services, Call& call, kafka::DescribeConfigsRequest request);

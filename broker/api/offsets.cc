@@ -24,8 +24,11 @@ typename Request::Response answer_each(const Services& services, const Request& 
   return response;
 }
 
-Outcome<std::optional<storage::TimedOffset>> find_offset(const Leader& leader, WallTime time) {
+Outcome<std::optional<storage::TimedOffset>> find_offset(const Leader& leader, WallTime time,
+                                                         kafka::IsolationLevel isolation) {
   storage::Log& log = leader.log();
+  const Offset limit = isolation == kafka::IsolationLevel::read_committed ? log.last_stable_offset()
+                                                                          : log.high_watermark();
   if (time == ListOffsetsRequest::kEarliest) {
     const LeaderEpoch epoch = log.start() < log.end() ? log.epoch_at(log.start()) : leader.epoch();
     return storage::TimedOffset{log.start(), kafka::kNoTimestamp, epoch};
@@ -33,12 +36,11 @@ Outcome<std::optional<storage::TimedOffset>> find_offset(const Leader& leader, W
   const auto latest = leader.latest_offset();
   if (time == ListOffsetsRequest::kLatest) {
     TRY(latest);
-    return storage::TimedOffset{*latest, kafka::kNoTimestamp, leader.epoch()};
+    return storage::TimedOffset{limit, kafka::kNoTimestamp, leader.epoch()};
   }
   const bool newest = time == ListOffsetsRequest::kMaxTimestamp;
   if (!newest && time < WallTime()) return refuse(ErrorCode::unsupported_version);
-  const auto found = newest ? log.find_max_timestamp(log.high_watermark())
-                            : log.find_time(time, log.high_watermark());
+  const auto found = newest ? log.find_max_timestamp(limit) : log.find_time(time, limit);
   if (!found) return refuse(ErrorCode::kafka_storage_error);
   // These answers could change once the high watermark is back where the last leader had it.
   if (newest || !*found) TRY(latest);
@@ -51,7 +53,7 @@ void handle(Services& services, Call& call, ListOffsetsRequest request) {
   const auto answer = [&](PartitionId id, const auto& partition, auto& result) -> Outcome<> {
     const auto leader = services.leader(id, partition.current_leader_epoch);
     TRY(leader);
-    const auto found = find_offset(**leader, partition.timestamp);
+    const auto found = find_offset(**leader, partition.timestamp, request.isolation_level);
     if (!found && found.error().code == ErrorCode::offset_not_available && call.version() < 5) {
       return refuse(ErrorCode::leader_not_available);
     }
@@ -90,6 +92,11 @@ void handle(Services& services, Call& call, DeleteRecordsRequest request) {
   const auto begin = [&](PartitionId id, Offset offset) -> Outcome<Deletion> {
     const auto leader = services.leader(id);
     TRY(leader);
+    if (is_internal_topic((*leader)->log().name().topic)) {
+      return refuse(ErrorCode::invalid_topic_exception);
+    }
+    const CleanupPolicy policy = (*leader)->log().settings().cleanup;
+    if (policy.compacts && !policy.deletes) return refuse(ErrorCode::policy_violation);
     const Offset committed = (*leader)->log().high_watermark();
     if (offset == kNoOffset) offset = committed;
     if (!offset.valid() || offset > committed) return refuse(ErrorCode::offset_out_of_range);

@@ -17,23 +17,40 @@ struct Unacknowledged {
   size_t partition_slot = 0;
 };
 
+// The producer whose transactional batches may be appended, or why none may.
+using Admitted = Outcome<ProducerIdentity>;
+
+Outcome<> check_admitted(const kafka::BatchHeader& header, const Admitted& admitted) {
+  TRY(admitted);
+  if (*admitted == ProducerIdentity{header.producer_id, header.producer_epoch}) return {};
+  if (!admitted->valid()) return refuse(ErrorCode::invalid_txn_state, "No transaction is named.");
+  return refuse(ErrorCode::invalid_producer_id_mapping, "A request can be of one producer only.");
+}
+
 Outcome<Unacknowledged> append(Services& services, const Call& call, Acks acks, PartitionId id,
-                               Bytes records, ProduceResponse::Partition& result) {
+                               Bytes records, const Admitted& admitted,
+                               ProduceResponse::Partition& result) {
   if (acks != Acks::all && acks != Acks::leader && acks != Acks::none) {
     return refuse(ErrorCode::invalid_required_acks);
   }
   const auto found = services.leader(id);
   TRY(found);
   Leader& leader = **found;
+  if (is_internal_topic(leader.log().name().topic)) {
+    return refuse(ErrorCode::invalid_topic_exception, "Only a coordinator writes to this topic.");
+  }
   result.log_start_offset = leader.log().start();
 
   auto batch = kafka::accept_produced(std::move(records), call.version(), leader.log().settings(),
                                       services.world.clock.wall_time());
   TRY(batch);
   const kafka::BatchHeader header = batch->header;
-  if (header.transactional) return refuse(ErrorCode::invalid_txn_state, "No transaction is open.");
+  if (header.transactional) TRY(check_admitted(header, admitted));
 
-  const auto offsets = leader.append(std::move(*batch), acks == Acks::all);
+  const bool transaction_v2 = header.transactional &&
+                              call.version() >= ProduceRequest::kFirstThatAddsPartitions &&
+                              services.world.safeguards.epoch_per_transaction;
+  const auto offsets = leader.append(std::move(*batch), acks == Acks::all, transaction_v2);
   TRY(offsets);
   result.base_offset = offsets->base;
   if (header.log_append_time) result.log_append_time = header.max_timestamp;
@@ -69,9 +86,7 @@ void finish_unacknowledged(Call& call, const ProduceResponse& response) {
   call.finish();
 }
 
-}  // namespace
-
-void handle(Services& services, Call& call, ProduceRequest request) {
+void produce(Services& services, Call& call, ProduceRequest& request, const Admitted& admitted) {
   ProduceResponse response;
   std::vector<Unacknowledged> writes;
   std::vector<PartitionId> watched;
@@ -80,7 +95,8 @@ void handle(Services& services, Call& call, ProduceRequest request) {
     for (ProduceRequest::Partition& partition : topic.partitions) {
       const PartitionId id = services.resolve(topic.name, partition.index);
       auto& result = results.emplace_back(ProduceResponse::Partition{partition.index});
-      auto write = append(services, call, request.acks, id, std::move(partition.records), result);
+      auto write =
+          append(services, call, request.acks, id, std::move(partition.records), admitted, result);
       if (!write) {
         refuse_write(services, call, id, write.error(), response, result);
         continue;
@@ -107,15 +123,50 @@ void handle(Services& services, Call& call, ProduceRequest request) {
                });
 }
 
-void handle(Services& services, Call& call, kafka::InitProducerIdRequest request) {
-  using kafka::InitProducerIdRequest;
-  if (request.transactional_id) {
-    return call.reply<InitProducerIdRequest>({.error = ErrorCode::coordinator_not_available});
+TransactionalWrite transactional_part(const Services& services, const Call& call,
+                                      const ProduceRequest& request) {
+  TransactionalWrite write{
+      .transactional_id = *request.transactional_id,
+      .adds_partitions = call.version() >= ProduceRequest::kFirstThatAddsPartitions};
+  for (const ProduceRequest::Topic& topic : request.topics) {
+    if (is_internal_topic(topic.name)) continue;
+    for (const ProduceRequest::Partition& partition : topic.partitions) {
+      const auto header = kafka::BatchHeader::parse(partition.records.view());
+      if (!header || !header->transactional) continue;
+      if (write.partitions.empty()) write.producer = {header->producer_id, header->producer_epoch};
+      write.partitions.push_back(services.resolve(topic.name, partition.index));
+    }
   }
-  services.producer_ids.take(call.lifetime.guard([&call](const Outcome<ProducerId>& id) {
-    if (!id) return call.reply<InitProducerIdRequest>({.error = id.error().code});
-    call.reply<InitProducerIdRequest>({.producer_id = *id, .producer_epoch = ProducerEpoch(0)});
-  }));
+  return write;
+}
+
+// Producers retry a write only on codes that they expect from a partition's leader.
+Refusal as_produce_refusal(Refusal refusal, int16_t version) {
+  if (refusal.code == ErrorCode::transaction_abortable &&
+      version < ProduceRequest::kFirstWithAbortable) {
+    refusal.code = ErrorCode::invalid_txn_state;
+  } else if (refusal.code == ErrorCode::coordinator_not_available ||
+             (refusal.code == ErrorCode::concurrent_transactions &&
+              version < ProduceRequest::kFirstThatAddsPartitions)) {
+    refusal.code = ErrorCode::not_enough_replicas;
+  }
+  return refusal;
+}
+
+}  // namespace
+
+void handle(Services& services, Call& call, ProduceRequest request) {
+  if (!request.transactional_id) return produce(services, call, request, ProducerIdentity());
+
+  const TransactionalWrite write = transactional_part(services, call, request);
+  const Duration timeout = std::clamp<Duration>(request.timeout, 100ms, 1min);
+  call.admit(services.transactions, write, timeout,
+             [&services, &call, producer = write.producer,
+              request = std::move(request)](const Outcome<>& outcome) mutable {
+               if (outcome) return produce(services, call, request, producer);
+               produce(services, call, request,
+                       std::unexpected(as_produce_refusal(outcome.error(), call.version())));
+             });
 }
 
 }  // namespace highwater

@@ -4,6 +4,12 @@
 
 namespace highwater {
 
+void Services::on_news(PartitionId id) {
+  waits.wake(id);
+  transactions.on_news(id);
+  groups.on_news(id);
+}
+
 PartitionId Services::resolve(const std::string& topic, PartitionIndex index) const {
   const TopicId* id = lookup(image().topic_ids(), topic);
   return {id ? *id : TopicId(), index};

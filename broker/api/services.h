@@ -9,15 +9,30 @@
 
 namespace highwater {
 
+class GroupCoordinator;
+
 struct Services {
   World& world;
   const NodeSettings& settings;
   ControllerLink& controller;
+  const storage::LogDirectory& directory;
   std::optional<Replicas>& replicas;  // None while the broker is between two lives.
   Waits waits{world.clock};
   ProducerIds producer_ids{controller};
+  // TxnOffsetCommit and Produce write to a transaction through `Call::admit`.
+  Transactions transactions{world, settings, controller, replicas,
+                            [this](auto taker) { producer_ids.take(std::move(taker)); }};
+  Coordinators<GroupCoordinator> groups{
+      world,         settings,
+      controller,    replicas,
+      kOffsetsTopic, [this](Journal& journal) { return make_group_coordinator(journal); }};
 
   const Image& image() const { return controller.image(); }
+
+  // A partition's role, lease or high watermark may have changed.
+  void on_news(PartitionId id);
+  void on_topics_deleted();
+  std::unique_ptr<Coordinator> make_group_coordinator(Journal& journal) const;
 
   // Holds no topic id if there is no such topic.
   PartitionId resolve(const std::string& topic, PartitionIndex index) const;

@@ -86,6 +86,11 @@ Outcome<pb::ControllerRequest> growth(const Services& services,
                                       const CreatePartitionsRequest::Topic& topic) {
   const TopicState* state = services.image().topic(topic.name);
   if (!state) return refuse(ErrorCode::unknown_topic_or_partition);
+  if (is_internal_topic(topic.name)) {
+    return refuse(ErrorCode::invalid_request,
+                  "More partitions of {} would part groups and transactions from their state.",
+                  topic.name);
+  }
   pb::ControllerRequest request;
   pb::AddPartitions& add = *request.mutable_add_partitions();
   set_uuid(add.mutable_topic(), state->id);
@@ -143,12 +148,6 @@ void handle(Services& services, Call& call, CreatePartitionsRequest request) {
         }
         call.reply<CreatePartitionsRequest>(response);
       });
-}
-
-// Replicas stay where they were created, so none is ever on the move.
-void handle(Services& /*services*/, Call& call,
-            kafka::ListPartitionReassignmentsRequest /*request*/) {
-  call.reply<kafka::ListPartitionReassignmentsRequest>({});
 }
 
 }  // namespace highwater

@@ -1,5 +1,7 @@
 #include "broker/controller/brokers.h"
 
+#include "broker/controller/setting_changes.h"
+
 namespace highwater {
 
 Brokers::Brokers(World& world, const NodeSettings& settings, Draft& draft, Leadership& leadership)
@@ -79,6 +81,19 @@ void Brokers::probe(NodeId id, int attempts) {
     draft_.conclude();
   };
   world_.peers.probe(suspect->peer_address, lifetime_.guard(on_result));
+}
+
+Outcome<> Brokers::alter_settings(const pb::AlterSettings& request, bool validate_only) {
+  const NodeId id(request.broker());
+  const Properties current = draft_.image().broker_settings(id);
+  auto settings = altered_broker_settings(current, request);
+  TRY(settings);
+  if (validate_only || *settings == current) return {};
+
+  world_.events.emit(EventKind::broker_settings_changed, "{} now has {} throttles, to no effect",
+                     id.valid() ? fmt::format("broker {}", id) : "the cluster", settings->size());
+  draft_.write(BrokerSettings{id, std::move(*settings)});
+  return {};
 }
 
 void Brokers::fence(BrokerState broker, std::string_view why) {

@@ -19,6 +19,8 @@ class Brokers {
   // Its stream broke. If its port refuses connections too, there is no timeout to wait for.
   void suspect(NodeId id);
 
+  Outcome<> alter_settings(const pb::AlterSettings& request, bool validate_only);
+
  private:
   struct Session {
     explicit Session(Clock& clock) : last_heard(clock.now()), next_probe(clock) {}

@@ -55,6 +55,9 @@ Outcome<> Controller::decide(const pb::ControllerRequest& request, pb::Controlle
     case pb::ControllerRequest::kAddPartitions:
       return topics_.add_partitions(request.add_partitions(), request.validate_only());
     case pb::ControllerRequest::kAlterSettings:
+      if (request.alter_settings().has_broker()) {
+        return brokers_.alter_settings(request.alter_settings(), request.validate_only());
+      }
       return topics_.alter_settings(request.alter_settings(), request.validate_only());
     case pb::ControllerRequest::kDeleteTopic:
       return topics_.remove(to_uuid(request.delete_topic()));
@@ -64,6 +67,13 @@ Outcome<> Controller::decide(const pb::ControllerRequest& request, pb::Controlle
       reply.set_first_producer_id(first.value);
       return {};
     }
+    case pb::ControllerRequest::kReassign:
+      return leadership_.reassign(request.reassign());
+    case pb::ControllerRequest::kElectLeader:
+      return leadership_.elect_on_request(request.elect_leader());
+    case pb::ControllerRequest::kDescribeQuorum:  // The host fills that in.
+    case pb::ControllerRequest::kCatchUp:
+      return {};
     case pb::ControllerRequest::REQUEST_NOT_SET:
       break;
   }

@@ -25,6 +25,8 @@ void ControllerHost::on_heartbeat(uint64_t number, const pb::Heartbeat& heartbea
   }
   // A broker that has heard from a later term knows that this controller is deposed.
   if (!controller_ || Term(heartbeat.term()) > quorum_.term()) return;
+  stream.position.update(LogIndex(heartbeat.metadata_index()), committed_.index,
+                         world_.clock.now());
 
   if (!std::exchange(stream.follows_metadata, true) &&
       LogIndex(heartbeat.metadata_index()) < committed_.index) {
@@ -37,11 +39,35 @@ void ControllerHost::on_heartbeat(uint64_t number, const pb::Heartbeat& heartbea
 
 void ControllerHost::on_request(uint64_t number, const pb::ControllerRequest& request) {
   if (!controller_) return;  // The broker asks the next controller.
-  controller_->on_request(request, [this, number](pb::ControllerReply reply) {
+  const bool about_quorum = request.has_describe_quorum();
+  controller_->on_request(request, [this, number, about_quorum](pb::ControllerReply reply) {
+    if (about_quorum) describe_quorum(*reply.mutable_quorum());
     pb::ToBroker message;
     *message.mutable_reply() = std::move(reply);
     if (BrokerStream* stream = lookup(streams_, number)) send(*stream, std::move(message));
   });
+}
+
+void ControllerHost::describe_quorum(pb::QuorumState& state) const {
+  const auto wall_millis = [&](std::optional<Instant> instant) -> int64_t {
+    if (!instant) return -1;
+    const auto ago = std::chrono::duration_cast<Millis>(world_.clock.now() - *instant);
+    return (world_.clock.wall_time() - ago).time_since_epoch().count();
+  };
+  auto positions = quorum_.positions();
+  for (const auto& [number, stream] : streams_) {
+    if (stream.follows_metadata) positions.try_emplace(stream.broker, stream.position);
+  }
+  state.set_leader(settings_.id.value);
+  state.set_term(quorum_.term().value);
+  state.set_committed(committed_.index.value);
+  for (const auto& [id, position] : positions) {
+    auto& replica = settings_.voters.contains(id) ? *state.add_voters() : *state.add_observers();
+    replica.set_id(id.value);
+    replica.set_log_end(position.last.value);
+    replica.set_heard_at(wall_millis(position.heard_at));
+    replica.set_caught_up_at(wall_millis(position.caught_up_at));
+  }
 }
 
 void ControllerHost::on_closed(uint64_t number) {

@@ -34,6 +34,7 @@ class ControllerHost final : raft::StateMachine {
     BrokerChannel channel;
     NodeId broker;
     bool follows_metadata = false;  // It has been sent all that is committed, in this term.
+    raft::Position position;
   };
 
   void apply(LogIndex index, std::string_view entry) override;
@@ -44,6 +45,7 @@ class ControllerHost final : raft::StateMachine {
 
   void on_heartbeat(uint64_t number, const pb::Heartbeat& heartbeat);
   void on_request(uint64_t number, const pb::ControllerRequest& request);
+  void describe_quorum(pb::QuorumState& state) const;
   void on_closed(uint64_t number);
   void send(BrokerStream& stream, pb::ToBroker message);
   void send_metadata(BrokerStream& stream, std::string_view batch, bool snapshot);

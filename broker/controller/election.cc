@@ -36,6 +36,9 @@ std::optional<Election> elect(const PartitionState& partition, const Image& imag
       {first_live(partition.isr), EventKind::elected_from_isr},
       {first_live(partition.elr), EventKind::elected_from_elr},
       {options.longest_log, EventKind::elected_by_recovery},
+      // A replica that a move has just added is likely to hold the least.
+      {options.unclean ? first_live(NodeSet(partition.moving_from)) : kNoNode,
+       EventKind::elected_uncleanly},
       {options.unclean ? first_live(NodeSet(partition.replicas)) : kNoNode,
        EventKind::elected_uncleanly},
   };

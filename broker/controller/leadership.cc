@@ -1,6 +1,8 @@
 #include "broker/controller/leadership.h"
 
 #include "base/lookup.h"
+#include "broker/controller/placement.h"
+#include "broker/controller/reassignment.h"
 #include "proto/convert.h"
 
 namespace highwater {
@@ -15,8 +17,12 @@ std::string_view grounds_for(EventKind election) {
     case EventKind::elected_by_recovery:
       return "every complete replica restarted uncleanly, and it is the best of them";
     default:
-      return "no complete replica is live and unclean election is on, so records may be lost";
+      return "no complete replica is live and unclean election is allowed, so records may be lost";
   }
+}
+
+std::unexpected<Refusal> no_such_partition() {
+  return refuse(ErrorCode::unknown_topic_or_partition, "There is no such partition.");
 }
 
 }  // namespace
@@ -33,11 +39,15 @@ void Leadership::settle_topic(TopicId topic) {
   for (const PartitionState* partition : draft_.image().partitions_of(topic)) settle(*partition);
 }
 
+TopicSettings Leadership::topic_settings(TopicId topic) const {
+  return settings_.topic_defaults.with(draft_.image().topic(topic)->settings)
+      .value_or(settings_.topic_defaults);
+}
+
 void Leadership::settle(PartitionState next) {
   const Image& image = draft_.image();
-  const TopicSettings topic = settings_.topic_defaults.with(image.topic(next.id.topic)->settings)
-                                  .value_or(settings_.topic_defaults);
-  next.min_isr = std::min(topic.min_insync_replicas, static_cast<int>(next.replicas.size()));
+  const TopicSettings topic = topic_settings(next.id.topic);
+  next.min_isr = std::min(topic.min_insync_replicas, next.replication_factor());
 
   NodeSet live;
   for (const NodeId member : next.isr) {
@@ -91,14 +101,82 @@ void Leadership::continue_recoveries() {
 
 void Leadership::prefer_first_replicas() {
   for (const auto& [id, partition] : draft_.image().partitions()) {
-    const NodeId preferred = partition.replicas.front();
-    if (partition.leader == preferred || !partition.isr.contains(preferred) ||
-        !draft_.image().is_live(preferred)) {
-      continue;
-    }
-    PartitionState next = partition;
-    hold(next, {preferred, EventKind::elected_from_isr});
-    write(std::move(next), "");
+    std::ignore = elect_preferred(partition);
+  }
+}
+
+Outcome<> Leadership::elect_on_request(const pb::ElectLeader& request) {
+  const PartitionState* partition = draft_.image().partition(partition_of(request));
+  if (!partition) return no_such_partition();
+  return request.unclean() ? elect_uncleanly(*partition) : elect_preferred(*partition);
+}
+
+Outcome<> Leadership::elect_preferred(PartitionState next) {
+  const NodeId preferred = next.replicas.front();
+  if (next.leader == preferred) return refuse(ErrorCode::election_not_needed);
+  if (!next.isr.contains(preferred) || !draft_.image().is_live(preferred)) {
+    return refuse(ErrorCode::preferred_leader_not_available, "Broker {} is not in sync.",
+                  preferred);
+  }
+  hold(next, {preferred, EventKind::elected_from_isr});
+  write(std::move(next), "");
+  return {};
+}
+
+Outcome<> Leadership::elect_uncleanly(PartitionState next) {
+  if (next.leader.valid()) return refuse(ErrorCode::election_not_needed);
+  ElectionOptions options{.unclean = true};
+  // If recovery only waits for stragglers, its choice loses nothing.
+  if (const Recovery* recovery = lookup(recoveries_, next.id)) {
+    options.longest_log = recovery->longest_log(next, draft_.image(), false);
+  }
+  const auto election = elect(next, draft_.image(), options);
+  if (!election) return refuse(ErrorCode::eligible_leaders_not_available, "No replica is live.");
+  hold(next, *election);
+  write(std::move(next), "");
+  return {};
+}
+
+Outcome<> Leadership::reassign(const pb::Reassign& request) {
+  const PartitionState* partition = draft_.image().partition(partition_of(request));
+  if (!partition) return no_such_partition();
+  const bool cancels = !request.has_target();
+  if (cancels && !partition->moving()) return refuse(ErrorCode::no_reassignment_in_progress);
+  auto target = cancels ? partition->moving_from : to_nodes(request.target().replicas());
+  TRY(check_replicas(draft_.image(), target));
+  if (request.keep_replication_factor() && std::ssize(target) != partition->replication_factor()) {
+    return refuse(ErrorCode::invalid_replication_factor,
+                  "The replication factor would change from {} to {}.",
+                  partition->replication_factor(), target.size());
+  }
+  if (target == (partition->moving() ? partition->moving_to : partition->replicas)) return {};
+
+  world_.events.emit(cancels ? EventKind::move_cancelled : EventKind::move_started,
+                     draft_.image().name_of(partition->id), "moves {}to brokers {}",
+                     cancels ? "back " : "", fmt::join(target, ","));
+  PartitionState next = *partition;
+  start_move(next, std::move(target));
+  settle(std::move(next));
+  return {};
+}
+
+void Leadership::move_on(PartitionState& next) {
+  const PartitionState before = next;
+  continue_move(next, topic_settings(next.id.topic).min_insync_replicas, world_.safeguards);
+  const PartitionName name = draft_.image().name_of(next.id);
+  if (next.replicas != before.replicas) {
+    world_.events.emit(
+        EventKind::replicas_dropped, name, "brokers {} are no longer replicas, from epoch {} on",
+        (NodeSet(before.replicas) - NodeSet(next.replicas)).to_string(), next.leader_epoch);
+  }
+  if (next.leader != before.leader) {
+    world_.events.emit(EventKind::elected_from_isr, name,
+                       "broker {} leads in epoch {}: it is in the ISR, and broker {} has moved out",
+                       next.leader, next.leader_epoch, before.leader);
+  }
+  if (!next.moving()) {
+    world_.events.emit(EventKind::move_finished, name, "has moved to brokers {}",
+                       fmt::join(next.replicas, ","));
   }
 }
 
@@ -153,16 +231,17 @@ void Leadership::hold(PartitionState& next, const Election& election) {
 }
 
 void Leadership::write(PartitionState next, std::string_view why) {
+  if (next.moving()) move_on(next);  // Any change may be the one that a move waits for.
   const PartitionState& current = *draft_.image().partition(next.id);
   if (next == current) return;
   next.partition_epoch = current.partition_epoch.next();
   if (next.isr != current.isr) {
-    const bool elected = next.leader.valid() && !current.isr.contains(next.leader);
+    if (next.leader.valid() && !current.isr.contains(next.leader)) why = "a new leader starts it";
+    if (next.replicas.size() < current.replicas.size()) why = "the partition has moved";
     world_.events.emit(
         (next.isr - current.isr).empty() ? EventKind::isr_shrank : EventKind::isr_expanded,
         draft_.image().name_of(next.id), "ISR {} becomes {}, with ELR {}: {}",
-        current.isr.to_string(), next.isr.to_string(), next.elr.to_string(),
-        elected ? "a new leader starts it" : why);
+        current.isr.to_string(), next.isr.to_string(), next.elr.to_string(), why);
   }
   draft_.write(std::move(next));
 }

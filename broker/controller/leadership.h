@@ -1,6 +1,6 @@
 #pragma once
 
-// The controller's decisions about each partition's leader and ISR.
+// The controller's decisions about each partition's replicas, leader and ISR.
 
 #include <map>
 
@@ -10,6 +10,7 @@
 #include "broker/controller/recovery.h"
 #include "broker/metadata/draft.h"
 #include "proto/controller.pb.h"
+#include "proto/kafka/error_code.h"
 
 namespace highwater {
 
@@ -27,9 +28,17 @@ class Leadership {
   void continue_recoveries();
   void prefer_first_replicas();
 
+  // An operator's requests.
+  Outcome<> elect_on_request(const pb::ElectLeader& request);
+  Outcome<> reassign(const pb::Reassign& request);
+
  private:
+  TopicSettings topic_settings(TopicId topic) const;
   void settle(PartitionState next);
   ElectionOptions election_options(const PartitionState& partition, bool unclean_allowed);
+  Outcome<> elect_preferred(PartitionState next);
+  Outcome<> elect_uncleanly(PartitionState next);
+  void move_on(PartitionState& next);
   std::optional<std::string> objection(const PartitionState& partition,
                                        const pb::IsrProposal& proposal) const;
   void hold(PartitionState& next, const Election& election);

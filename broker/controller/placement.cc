@@ -18,14 +18,9 @@ Outcome<Placement> check_assignments(const Image& image, int replication_factor,
                     replication_factor);
     }
     const auto& replicas = placement.emplace_back(to_nodes(assignment.replicas()));
-    NodeSet seen;
-    for (const NodeId replica : replicas) {
-      if (!image.broker(replica)) return refuse(kInvalid, "There is no broker {}.", replica);
-      if (seen.contains(replica)) return refuse(kInvalid, "Broker {} is named twice.", replica);
-      seen.insert(replica);
-    }
+    TRY(check_replicas(image, replicas));
     if (std::ranges::none_of(replicas, [&](NodeId replica) { return image.is_live(replica); })) {
-      return refuse(kInvalid, "None of the brokers {} is live.", seen.to_string());
+      return refuse(kInvalid, "None of the brokers {} is live.", NodeSet(replicas).to_string());
     }
   }
   return placement;
@@ -58,6 +53,18 @@ Outcome<Placement> spread(const Image& image, int partitions, int replication_fa
 }
 
 }  // namespace
+
+Outcome<> check_replicas(const Image& image, const std::vector<NodeId>& replicas) {
+  constexpr ErrorCode kInvalid = ErrorCode::invalid_replica_assignment;
+  if (replicas.empty()) return refuse(kInvalid, "A partition needs at least one replica.");
+  NodeSet seen;
+  for (const NodeId replica : replicas) {
+    if (!image.broker(replica)) return refuse(kInvalid, "There is no broker {}.", replica);
+    if (seen.contains(replica)) return refuse(kInvalid, "Broker {} is named twice.", replica);
+    seen.insert(replica);
+  }
+  return {};
+}
 
 Outcome<Placement> place(const Image& image, int partitions, int replication_factor,
                          const Assignments& assignments) {

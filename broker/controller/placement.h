@@ -11,6 +11,9 @@ namespace highwater {
 using Placement = std::vector<std::vector<NodeId>>;  // Each partition's replicas, the leader first.
 using Assignments = google::protobuf::RepeatedPtrField<pb::Assignment>;
 
+// They must be registered brokers, each named once.
+Outcome<> check_replicas(const Image& image, const std::vector<NodeId>& replicas);
+
 // The caller's assignments once they are checked or, if there are none, an even spread.
 Outcome<Placement> place(const Image& image, int partitions, int replication_factor,
                          const Assignments& assignments);

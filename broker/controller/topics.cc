@@ -1,17 +1,17 @@
 #include "broker/controller/topics.h"
 
+#include "broker/controller/setting_changes.h"
 #include "broker/metadata/topic_name.h"
 #include "proto/convert.h"
+#include "proto/kafka/messages/quorum.h"
 
 namespace highwater {
 
 Outcome<> Topics::create(const pb::CreateTopic& request, bool validate_only) {
   TRY(check_topic_name(request.name()));
-  if (draft_.image().topic(request.name())) {
-    return refuse(ErrorCode::topic_already_exists, "Topic '{}' already exists.", request.name());
-  }
+  TRY(check_name_is_free(request.name()));
   const TopicState topic{world_.random.uuid(), request.name(), to_properties(request.settings())};
-  TRY(check_settings(topic.settings));
+  TRY(check_topic_settings(settings_, topic.settings));
   const auto placement = place(draft_.image(), request.partitions(), request.replication_factor(),
                                request.assignments());
   TRY(placement);
@@ -33,9 +33,8 @@ Outcome<> Topics::add_partitions(const pb::AddPartitions& request, bool validate
     return refuse(ErrorCode::invalid_partitions, "Topic '{}' already has {} partitions.",
                   topic->name, count);
   }
-  const auto placement =
-      place(draft_.image(), request.total() - count,
-            static_cast<int>(partitions.front()->replicas.size()), request.assignments());
+  const auto placement = place(draft_.image(), request.total() - count,
+                               partitions.front()->replication_factor(), request.assignments());
   TRY(placement);
   if (validate_only) return {};
 
@@ -48,12 +47,11 @@ Outcome<> Topics::add_partitions(const pb::AddPartitions& request, bool validate
 Outcome<> Topics::alter_settings(const pb::AlterSettings& request, bool validate_only) {
   auto topic = find(to_uuid(request.topic()));
   TRY(topic);
-  if (request.replace_all()) topic->settings.clear();
-  for (const std::string& name : request.unset()) topic->settings.erase(name);
-  for (const auto& setting : request.set()) topic->settings[setting.name()] = setting.value();
-  TRY(check_settings(topic->settings));
+  auto settings = altered_topic_settings(settings_, topic->settings, request);
+  TRY(settings);
   if (validate_only) return {};
 
+  topic->settings = std::move(*settings);
   std::string text;
   for (const auto& [name, value] : topic->settings) text += fmt::format(" {}={}", name, value);
   world_.events.emit(EventKind::topic_changed, "topic {} has the settings{}", topic->name,
@@ -76,9 +74,21 @@ Outcome<TopicState> Topics::find(TopicId id) const {
   return refuse(ErrorCode::unknown_topic_or_partition, "The topic has been deleted.");
 }
 
-Outcome<> Topics::check_settings(const Properties& settings) const {
-  const auto parsed = settings_.topic_defaults.with(settings);
-  if (!parsed) return refuse(ErrorCode::invalid_config, "{}", parsed.error().message);
+Outcome<> Topics::check_name_is_free(const std::string& name) const {
+  if (name == kafka::kMetadataTopic) {
+    return refuse(ErrorCode::invalid_request, "'{}' is the name of the metadata log.", name);
+  }
+  if (draft_.image().topic(name)) {
+    return refuse(ErrorCode::topic_already_exists, "Topic '{}' already exists.", name);
+  }
+  // Kafka's metrics cannot tell '.' from '_', so a pair of names that worked here would fail there.
+  const auto unify = [](char letter) { return letter == '.' ? '_' : letter; };
+  for (const auto& [other, id] : draft_.image().topic_ids()) {
+    if (std::ranges::equal(name, other, {}, unify, unify)) {
+      return refuse(ErrorCode::invalid_topic_exception, "The name '{}' collides with '{}'.", name,
+                    other);
+    }
+  }
   return {};
 }
 

@@ -20,7 +20,7 @@ class Topics {
 
  private:
   Outcome<TopicState> find(TopicId id) const;
-  Outcome<> check_settings(const Properties& settings) const;
+  Outcome<> check_name_is_free(const std::string& name) const;
   void write_partitions(TopicId topic, int first, const Placement& placement);
 
   World& world_;

@@ -25,6 +25,7 @@ std::vector<MetadataRecord> Image::snapshot() const {
   std::vector<MetadataRecord> records{ClusterIdentity{cluster_id_},
                                       ProducerIdsReserved{next_producer_id_}};
   for (const auto& [id, broker] : brokers_) records.emplace_back(broker);
+  for (const auto& [id, given] : broker_settings_) records.emplace_back(BrokerSettings{id, given});
   for (const auto& [id, topic] : topics_) records.emplace_back(topic);
   for (const auto& [id, partition] : partitions_) records.emplace_back(partition);
   return records;
@@ -51,6 +52,11 @@ std::vector<const PartitionState*> Image::partitions_of(TopicId topic) const {
 bool Image::is_live(NodeId id) const {
   const BrokerState* state = broker(id);
   return state && state->live();
+}
+
+Properties Image::broker_settings(NodeId id) const {
+  const Properties* settings = lookup(broker_settings_, id);
+  return settings ? *settings : Properties();
 }
 
 Result<std::vector<MetadataRecord>> CommittedImage::advance(LogIndex to, std::string_view batch,

@@ -29,6 +29,7 @@ class Image {
   std::vector<const PartitionState*> partitions_of(TopicId topic) const;
   PartitionName name_of(PartitionId id) const { return {topics_.at(id.topic).name, id.index}; }
   bool is_live(NodeId id) const;
+  Properties broker_settings(NodeId id) const;  // Given no id, the defaults of all brokers.
 
  private:
   void put(const ClusterIdentity& cluster) { cluster_id_ = cluster.id; }
@@ -37,10 +38,12 @@ class Image {
   void put(const PartitionState& partition) { partitions_[partition.id] = partition; }
   void put(const TopicRemoval& removal);
   void put(const ProducerIdsReserved& ids) { next_producer_id_ = ids.next; }
+  void put(const BrokerSettings& given) { broker_settings_[given.broker] = given.settings; }
 
   Uuid cluster_id_;
   ProducerId next_producer_id_{0};
   std::map<NodeId, BrokerState> brokers_;
+  std::map<NodeId, Properties> broker_settings_;
   std::map<TopicId, TopicState> topics_;
   std::map<std::string, TopicId> topic_ids_;
   std::map<PartitionId, PartitionState> partitions_;

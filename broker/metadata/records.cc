@@ -28,6 +28,11 @@ struct RecordEncoder {
   void operator()(const TopicRemoval& topic) { set_uuid(out.mutable_removed_topic(), topic.id); }
   void operator()(const ProducerIdsReserved& ids) { out.set_next_producer_id(ids.next.value); }
 
+  void operator()(const BrokerSettings& given) {
+    out.mutable_broker_settings()->set_broker(given.broker.value);
+    set_properties(out.mutable_broker_settings()->mutable_settings(), given.settings);
+  }
+
   void operator()(const TopicState& topic) {
     pb::TopicRecord& record = *out.mutable_topic();
     set_uuid(record.mutable_id(), topic.id);
@@ -47,6 +52,8 @@ struct RecordEncoder {
     record.set_leader_epoch(partition.leader_epoch.value);
     record.set_partition_epoch(partition.partition_epoch.value);
     record.set_min_isr(partition.min_isr);
+    set_nodes(record.mutable_moving_from(), partition.moving_from);
+    set_nodes(record.mutable_moving_to(), partition.moving_to);
   }
 };
 
@@ -60,7 +67,9 @@ PartitionState decode_partition(const pb::PartitionRecord& in) {
           .last_leader = NodeId(in.last_leader()),
           .leader_epoch = LeaderEpoch(in.leader_epoch()),
           .partition_epoch = PartitionEpoch(in.partition_epoch()),
-          .min_isr = in.min_isr()};
+          .min_isr = in.min_isr(),
+          .moving_from = to_nodes(in.moving_from()),
+          .moving_to = to_nodes(in.moving_to())};
 }
 
 Result<MetadataRecord> decode_record(const pb::MetadataRecord& in) {
@@ -78,6 +87,9 @@ Result<MetadataRecord> decode_record(const pb::MetadataRecord& in) {
       return TopicRemoval{to_uuid(in.removed_topic())};
     case pb::MetadataRecord::kNextProducerId:
       return ProducerIdsReserved{ProducerId(in.next_producer_id())};
+    case pb::MetadataRecord::kBrokerSettings:
+      return BrokerSettings{NodeId(in.broker_settings().broker()),
+                            to_properties(in.broker_settings().settings())};
     case pb::MetadataRecord::RECORD_NOT_SET:
       break;
   }

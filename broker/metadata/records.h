@@ -34,6 +34,12 @@ struct BrokerState {
   bool live() const { return !fenced && !stopping; }
 };
 
+// Settings that were given while the cluster ran. They outlast a broker's lives.
+struct BrokerSettings {
+  NodeId broker;  // None for the defaults of all brokers.
+  Properties settings;
+};
+
 struct TopicState {
   TopicId id;
   std::string name;
@@ -55,8 +61,17 @@ struct PartitionState {
   NodeId last_leader;
   LeaderEpoch leader_epoch{0};
   PartitionEpoch partition_epoch{0};
-  int min_isr = 1;  // min.insync.replicas, capped at the number of replicas.
+  int min_isr = 1;  // min.insync.replicas, capped at the replication factor.
 
+  // The two ends of a reassignment, and empty if none runs. `replicas` then holds both.
+  std::vector<NodeId> moving_from;
+  std::vector<NodeId> moving_to;
+
+  bool moving() const { return !moving_to.empty(); }
+  // Replicas that are being added do not count until the move ends.
+  int replication_factor() const {
+    return static_cast<int>((moving() ? moving_from : replicas).size());
+  }
   bool has_replica(NodeId node) const { return std::ranges::count(replicas, node) > 0; }
   bool under_min_isr() const { return isr.size() < min_isr; }
   bool needs_recovery() const { return isr.empty() && elr.empty(); }
@@ -72,7 +87,7 @@ struct ProducerIdsReserved {
 };
 
 using MetadataRecord = std::variant<ClusterIdentity, BrokerState, TopicState, PartitionState,
-                                    TopicRemoval, ProducerIdsReserved>;
+                                    TopicRemoval, ProducerIdsReserved, BrokerSettings>;
 
 std::string encode_records(const std::vector<MetadataRecord>& records);
 Result<std::vector<MetadataRecord>> decode_records(std::string_view batch);

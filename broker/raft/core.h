@@ -66,6 +66,7 @@ class Core {
   Term term() const { return state_.term; }
   bool leads() const { return role_ == Role::leader; }
   LogIndex inherited() const { return inherited_; }  // A leader is ready once it applied this.
+  const std::map<NodeId, Progress>& followers() const { return followers_; }
 
  private:
   enum class Role { follower, pre_candidate, candidate, leader };

@@ -24,6 +24,7 @@ void Progress::on_reply(const pb::RaftAppendReply& reply, LogIndex leader_last, 
   }
   const LogIndex index = std::min(LogIndex(reply.index()), leader_last);
   match_ = reply.accepted() ? std::max(match_, index) : std::min(match_, index);
+  position_.update(match_, leader_last, now);
 
   // A stream keeps order, so the answer to a later heartbeat also tells the fate of the batch.
   if (reply.number() < latest_batch_) return;

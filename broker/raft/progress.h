@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "broker/raft/log.h"
+#include "broker/raft/position.h"
 
 namespace highwater::raft {
 
@@ -24,6 +25,8 @@ class Progress {
   LogIndex counted() const { return admitted_ ? match_ : LogIndex(0); }
   Instant heard() const { return heard_; }
 
+  const Position& position() const { return position_; }
+
   bool awaits_readmission(uint64_t life) const;
   void readmit_at(LogIndex index, uint64_t life);
 
@@ -34,6 +37,7 @@ class Progress {
   LogIndex next_;      // The first entry that was not sent.
   LogIndex commit_sent_{0};
   Instant heard_;
+  Position position_;
   bool heartbeat_due_ = true;
 
   uint64_t appends_sent_ = 0;

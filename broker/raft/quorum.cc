@@ -75,6 +75,13 @@ void Quorum::resign() {
 NodeId Quorum::leader() const { return core_ ? core_->leader() : kNoNode; }
 Term Quorum::term() const { return core_ ? core_->term() : Term(); }
 
+std::map<NodeId, Position> Quorum::positions() const {
+  std::map<NodeId, Position> positions;
+  positions[settings_.id].update(core_->log().last(), core_->log().last(), world_.clock.now());
+  for (const auto& [id, follower] : core_->followers()) positions[id] = follower.position();
+  return positions;
+}
+
 // The machine hears at once, so that nothing later in this turn proposes to a deposed leader.
 void Quorum::after_event() {
   feed_machine();

@@ -3,12 +3,14 @@
 // One voter of the controller quorum. It drives Raft's logic (core.h) with a world's clock, store
 // and streams, and feeds the committed entries to a state machine.
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/node_settings.h"
 #include "base/world.h"
+#include "broker/raft/position.h"
 #include "broker/raft/state_machine.h"
 
 namespace highwater::pb {
@@ -41,6 +43,7 @@ class Quorum {
 
   NodeId leader() const;  // kNoNode if unknown.
   Term term() const;
+  std::map<NodeId, Position> positions() const;  // Of every voter, while this one leads.
 
  private:
   void after_event();

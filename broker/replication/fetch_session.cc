@@ -46,7 +46,8 @@ void FetchSession::on_message(const pb::ToLeader& message) {
                       .life = BrokerEpoch(message.broker_epoch()),
                       .leader_epoch = LeaderEpoch(asked.leader_epoch()),
                       .last = {LeaderEpoch(asked.last_epoch()), Offset(asked.offset())},
-                      .log_start = Offset(asked.log_start())};
+                      .log_start = Offset(asked.log_start()),
+                      .cleaned = Offset(asked.cleaned())};
     fetch.counted = fetch.answered = false;
     leader_for(id, fetch);
     wake(id);
@@ -149,6 +150,7 @@ void FetchSession::send_news() {
     const Leader* leader = leader_for(id, *fetch);
     if (leader && !leader->divergence(fetch->position) &&
         (leader->log().high_watermark() != fetch->high_watermark_told ||
+         leader->log().cleaned_everywhere() != fetch->cleaned_told ||
          leader->log().start() > fetch->position.log_start)) {
       add_answer(id, *fetch, *leader);
     }
@@ -158,11 +160,13 @@ void FetchSession::send_news() {
 
 pb::PartitionAnswer& FetchSession::add_answer(PartitionId id, Fetch& fetch, const Leader& leader) {
   fetch.high_watermark_told = leader.log().high_watermark();
+  fetch.cleaned_told = leader.log().cleaned_everywhere();
   pb::PartitionAnswer& answer = *reply_.add_answers();
   set_partition(answer, id);
   answer.set_number(fetch.number);
   answer.set_high_watermark(leader.log().high_watermark().value);
   answer.set_log_start(leader.log().start().value);
+  answer.set_cleaned_everywhere(fetch.cleaned_told.value);
   return answer;
 }
 

@@ -39,6 +39,7 @@ class FetchSession {
     bool answered = false;
     size_t bytes_answered = 0;  // In flight until the follower fetches again.
     Offset high_watermark_told;
+    Offset cleaned_told{0};
   };
 
   void on_message(const pb::ToLeader& message);

@@ -12,7 +12,8 @@ Follower::Follower(World& world, storage::Log& log, const PartitionState& state)
 }
 
 bool Follower::wants_to_fetch() const {
-  return awaited_ == 0 && !log_.busy() && !log_.damaged() && log_.counted_end() == log_.end();
+  return (awaited_ == 0 || cleaned_told_ != log_.cleaned()) && !log_.busy() && !log_.damaged() &&
+         log_.counted_end() == log_.end();
 }
 
 void Follower::write_fetch(uint64_t number, pb::PartitionFetch& fetch) {
@@ -22,6 +23,8 @@ void Follower::write_fetch(uint64_t number, pb::PartitionFetch& fetch) {
   fetch.set_offset(log_.end().value);
   fetch.set_last_epoch(log_.last_epoch().value);
   fetch.set_log_start(log_.start().value);
+  cleaned_told_ = log_.cleaned();
+  fetch.set_cleaned(cleaned_told_.value);
 }
 
 Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& records) {
@@ -46,6 +49,7 @@ Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& rec
   }
   const Offset committed = std::min(Offset(answer.high_watermark()), log_.end());
   if (committed > log_.high_watermark()) log_.set_high_watermark(committed);
+  log_.set_cleaned_everywhere(Offset(answer.cleaned_everywhere()));
   if (std::min(Offset(answer.log_start()), log_.high_watermark()) > log_.start()) {
     log_.advance_start(Offset(answer.log_start()));
     awaited_ = 0;  // DeleteRecords waits to hear of it.

@@ -34,6 +34,7 @@ class Follower {
   NodeId leader_;
   LeaderEpoch epoch_;
   uint64_t awaited_ = 0;  // The number of the fetch that the leader holds, if any.
+  Offset cleaned_told_;
 };
 
 }  // namespace highwater

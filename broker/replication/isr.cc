@@ -29,8 +29,9 @@ void Isr::on_append(Offset log_end, Instant now) {
 }
 
 void Isr::on_fetch(NodeId follower, BrokerEpoch life, Offset offset, Instant now) {
-  Progress* progress = lookup(followers_, follower);
-  if (!progress) return;
+  if (follower == state_.leader) return;
+  // A replica that a move adds may hear of it first. Its fetch is not repeated, so it is kept.
+  Progress* progress = &followers_[follower];
   // A fetch from an earlier life vouches for records that the restart may have lost.
   if (life < progress->life && rules_.safeguards.broker_epoch) return;
   // Within one life a position never falls, so a lower one came late on an abandoned stream.
@@ -116,7 +117,7 @@ bool Isr::keeps_up(const Progress& progress, Instant now) const {
 
 bool Isr::eligible(NodeId follower, const Progress& progress) const {
   const BrokerState* broker = rules_.image.broker(follower);
-  return broker && broker->live() &&
+  return state_.has_replica(follower) && broker && broker->live() &&
          (broker->epoch == progress.life || !rules_.safeguards.broker_epoch);
 }
 

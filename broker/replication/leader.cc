@@ -16,13 +16,17 @@ Leader::Leader(LeaderContext& context, storage::Log& log, const PartitionState& 
   advance();
 }
 
-Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all) {
+Outcome<> Leader::check_enough_replicas() const {
   const PartitionState& state = isr_.state();
-  if (acks_all && state.under_min_isr()) {
-    return refuse(ErrorCode::not_enough_replicas, "The ISR is {}, and min.insync.replicas is {}.",
-                  state.isr.to_string(), state.min_isr);
-  }
-  const auto duplicate = log_.check_sequence(batch.header);
+  if (!state.under_min_isr()) return {};
+  return refuse(ErrorCode::not_enough_replicas, "The ISR is {}, and min.insync.replicas is {}.",
+                state.isr.to_string(), state.min_isr);
+}
+
+Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all,
+                                             bool transaction_v2) {
+  if (acks_all) TRY(check_enough_replicas());
+  const auto duplicate = log_.check_sequence(batch.header, transaction_v2);
   TRY(duplicate);
   if (const std::optional<storage::OffsetRange>& original = *duplicate) {
     context_.world.events.emit(EventKind::duplicate_absorbed, log_.name(),
@@ -31,14 +35,24 @@ Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all) 
                                original->base);
     return *original;
   }
+  return write(batch);
+}
 
+Outcome<storage::OffsetRange> Leader::append_marker(const kafka::Marker& marker) {
+  TRY(check_enough_replicas());
+  TRY(log_.check_marker(marker));
+  kafka::Batch batch = kafka::build_marker(marker, context_.world.clock.wall_time());
+  return write(batch);
+}
+
+Outcome<storage::OffsetRange> Leader::write(kafka::Batch& batch) {
   batch.stamp(log_.end(), epoch());
   if (const auto written = log_.append(batch); !written) {
     return refuse(ErrorCode::kafka_storage_error, "{}", written.error().message);
   }
   isr_.on_append(log_.end(), now());
   // Below the minimum nothing commits, so nothing would leave the cache.
-  if (state.under_min_isr()) {
+  if (isr_.state().under_min_isr()) {
     tail_.drop_below(log_.end());
   } else {
     tail_.add(batch);
@@ -98,6 +112,7 @@ std::optional<EpochEnd> Leader::divergence(const FollowerPosition& position) con
 void Leader::on_fetch(const FollowerPosition& position) {
   // A log that diverges holds other records at those offsets, so its length proves nothing.
   if (divergence(position)) return;
+  cleaned_.on_fetch(position.follower, position.life, position.cleaned);
   isr_.on_fetch(position.follower, position.life, position.last.end, now());
   if (Offset& start = follower_starts_[position.follower]; start < position.log_start) {
     start = position.log_start;
@@ -122,6 +137,14 @@ void Leader::advance() {
     log_.set_high_watermark(committed);
     tail_.drop_below(committed);
     context_.on_advanced(id());
+  }
+  if (log_.cleaned() > log_.cleaned_everywhere()) {
+    const PartitionState& state = isr_.state();
+    const Offset cleaned = cleaned_.lowest(state.replicas, state.leader, log_.cleaned());
+    if (cleaned > log_.cleaned_everywhere()) {
+      log_.set_cleaned_everywhere(cleaned);
+      context_.on_advanced(id());
+    }
   }
   if (isr_.review(log_.high_watermark(), now())) context_.on_proposal();
 }

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "base/world.h"
+#include "broker/replication/cleaned_offsets.h"
 #include "broker/replication/isr.h"
 #include "broker/replication/tail_cache.h"
 #include "storage/log.h"
@@ -20,6 +21,7 @@ struct FollowerPosition {
   LeaderEpoch leader_epoch;
   EpochEnd last;  // The epoch of its last batch, and its log's end.
   Offset log_start;
+  Offset cleaned;
 };
 
 // What the leaders of one broker share.
@@ -41,7 +43,9 @@ class Leader {
   storage::Log& log() const { return log_; }
 
   // For clients.
-  Outcome<storage::OffsetRange> append(kafka::Batch batch, bool acks_all);
+  Outcome<storage::OffsetRange> append(kafka::Batch batch, bool acks_all,
+                                       bool transaction_v2 = false);
+  Outcome<storage::OffsetRange> append_marker(const kafka::Marker& marker);
   Outcome<bool> acknowledges(Offset end, bool acks_all) const;  // False: not yet.
   Outcome<Offset> latest_offset() const;
   Outcome<> check_epoch(LeaderEpoch claimed) const;
@@ -59,6 +63,8 @@ class Leader {
   void advance();  // For anything else that may move the high watermark or change the ISR.
 
  private:
+  Outcome<> check_enough_replicas() const;
+  Outcome<storage::OffsetRange> write(kafka::Batch& batch);
   Instant now() const { return context_.world.clock.now(); }
   const Safeguards& safeguards() const { return context_.world.safeguards; }
   PartitionId id() const { return isr_.state().id; }
@@ -68,6 +74,7 @@ class Leader {
   Isr isr_;
   TailCache tail_;
   std::map<NodeId, Offset> follower_starts_;
+  CleanedOffsets cleaned_;
 };
 
 }  // namespace highwater

@@ -88,16 +88,26 @@ void Replicas::reconcile_all() {
 void Replicas::remove_deleted_logs() {
   for (auto it = directory_.logs().begin(); it != directory_.logs().end();) {
     const PartitionId id = (it++)->first;
-    if (image().partition(id)) continue;
-    if (Replica* replica = lookup(replicas_, id)) drop_role(id, *replica);
-    replicas_.erase(id);
-    directory_.remove(id);
+    if (!image().partition(id)) remove(id);
   }
+}
+
+void Replicas::remove(PartitionId id) {
+  if (Replica* replica = lookup(replicas_, id)) drop_role(id, *replica);
+  replicas_.erase(id);
+  directory_.remove(id);
 }
 
 void Replicas::reconcile(PartitionId id) {
   const PartitionState* state = image().partition(id);
-  if (!state || !state->has_replica(settings_.id)) return;
+  if (!state) return;
+  if (!state->has_replica(settings_.id)) {
+    if (!directory_.logs().contains(id)) return;
+    world_.events.emit(EventKind::replica_deleted, image().name_of(id),
+                       "deletes its log: the partition has moved to brokers {}",
+                       fmt::join(state->replicas, ","));
+    return remove(id);
+  }
   Replica* replica = open(*state);
   if (!replica) return;
 

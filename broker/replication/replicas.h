@@ -43,6 +43,7 @@ class Replicas {
   Leader* serving_leader(PartitionId id);
   void reconcile_all();
   void remove_deleted_logs();
+  void remove(PartitionId id);
   void reconcile(PartitionId id);
   Replica* open(const PartitionState& state);
   void take_role(PartitionId id, Replica& replica, const PartitionState& state);

@@ -28,6 +28,7 @@ constexpr auto kMethods = std::to_array<std::string_view>({
     "/highwater.pb.PeersV1/Raft",
     "/highwater.pb.PeersV1/Controller",
     "/highwater.pb.PeersV1/Replication",
+    "/highwater.pb.PeersV1/Transactions",
 });
 
 constexpr auto kChannelArguments = std::to_array<std::pair<const char*, int>>({

@@ -8,9 +8,16 @@
 #include "proto/kafka/messages/cluster.h"
 #include "proto/kafka/messages/configs.h"
 #include "proto/kafka/messages/fetch.h"
+#include "proto/kafka/messages/groups.h"
+#include "proto/kafka/messages/groups_admin.h"
+#include "proto/kafka/messages/groups_offsets.h"
+#include "proto/kafka/messages/log_dirs.h"
 #include "proto/kafka/messages/offsets.h"
+#include "proto/kafka/messages/partitions.h"
 #include "proto/kafka/messages/produce.h"
+#include "proto/kafka/messages/quorum.h"
 #include "proto/kafka/messages/topics.h"
+#include "proto/kafka/messages/transactions.h"
 
 namespace highwater::kafka {
 
@@ -36,7 +43,13 @@ using ServedRequests =
                 FindCoordinatorRequest, ApiVersionsRequest, CreateTopicsRequest,
                 DeleteTopicsRequest, DeleteRecordsRequest, InitProducerIdRequest,
                 OffsetForLeaderEpochRequest, DescribeConfigsRequest, AlterConfigsRequest,
-                CreatePartitionsRequest, IncrementalAlterConfigsRequest,
-                ListPartitionReassignmentsRequest, DescribeClusterRequest>;
+                CreatePartitionsRequest, IncrementalAlterConfigsRequest, ElectLeadersRequest,
+                AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest,
+                DescribeLogDirsRequest, AlterReplicaLogDirsRequest, DescribeQuorumRequest,
+                DescribeClusterRequest, AddPartitionsToTxnRequest, AddOffsetsToTxnRequest,
+                EndTxnRequest, DescribeProducersRequest, DescribeTransactionsRequest,
+                ListTransactionsRequest, JoinGroupRequest, SyncGroupRequest, HeartbeatRequest,
+                LeaveGroupRequest, OffsetCommitRequest, TxnOffsetCommitRequest, OffsetFetchRequest,
+                OffsetDeleteRequest, DescribeGroupsRequest, ListGroupsRequest, DeleteGroupsRequest>;
 
 }  // namespace highwater::kafka

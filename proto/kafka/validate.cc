@@ -84,7 +84,8 @@ struct TimestampSpan {
 };
 
 // Gives the span of the records that have a timestamp.
-Outcome<TimestampSpan> check_records(const BatchHeader& header, std::string_view records) {
+Outcome<TimestampSpan> check_records(const BatchHeader& header, std::string_view records,
+                                     const TopicSettings& settings) {
   TimestampSpan span;
   RecordView record;
   int32_t index = 0;
@@ -95,6 +96,10 @@ Outcome<TimestampSpan> check_records(const BatchHeader& header, std::string_view
     if (record.offset_delta != index) {
       return refuse(ErrorCode::invalid_record, "record {} of the batch has offset delta {}", index,
                     record.offset_delta);
+    }
+    if (!record.key && settings.cleanup.compacts) {
+      return refuse(ErrorCode::invalid_record,
+                    "record {} of the batch has no key, and the topic is compacted", index);
     }
     const WallTime timestamp = record.timestamp(header.base_timestamp);
     if (timestamp == kNoTimestamp) continue;
@@ -157,7 +162,7 @@ Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
   const auto expanded = decompress(produced->codec, records.sub(BatchHeader::kSize),
                                    settings.max_decompressed_message_bytes);
   if (!expanded) return refuse(ErrorCode::invalid_record, "{}", expanded.error().message);
-  const auto span = check_records(*produced, expanded->view());
+  const auto span = check_records(*produced, expanded->view(), settings);
   TRY(span);
   const auto max_timestamp = settle_timestamp(*produced, *span, settings, now);
   TRY(max_timestamp);

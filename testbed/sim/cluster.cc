@@ -27,6 +27,8 @@ void SimCluster::add_machine(NodeId id, const ClusterOptions& options) {
   settings.peer_listener = {"PEER", peer_address_of(id), peer_address_of(id)};
   settings.client_listeners = {{"PLAINTEXT", kafka_address_of(id), kafka_address_of(id)}};
   settings.default_replication_factor = std::min(options.brokers, 3);
+  settings.offsets_topic.replication_factor = settings.default_replication_factor;
+  settings.transactions_topic.replication_factor = settings.default_replication_factor;
   if (options.configure) options.configure(settings);
 
   Machine& added = machines

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness import KAFKA, ROOT, run, wait_for
 
 # These programs end before the optimising compiler would pay for itself.
-_OPTIONS = [
+QUICK_JVM = [
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -26,7 +26,7 @@ class Java:
         self._classpath = f"{classes}:{jars}"
 
     def command(self, program: str, *args: object) -> list[str]:
-        return ["java", *_OPTIONS, "-cp", self._classpath, program, *map(str, args)]
+        return ["java", *QUICK_JVM, "-cp", self._classpath, program, *map(str, args)]
 
 
 class Acknowledgement(NamedTuple):

@@ -18,17 +18,34 @@ NEEDED_VERSIONS = {
     1: (4, 16),  # Fetch
     2: (1, 7),  # ListOffsets
     3: (0, 12),  # Metadata
+    8: (1, 9),  # OffsetCommit
+    9: (1, 9),  # OffsetFetch
     10: (0, 4),  # FindCoordinator
+    11: (0, 9),  # JoinGroup
+    12: (0, 4),  # Heartbeat
+    13: (0, 5),  # LeaveGroup
+    14: (0, 5),  # SyncGroup
+    15: (0, 5),  # DescribeGroups
+    16: (0, 5),  # ListGroups
     18: (0, 4),  # ApiVersions
     19: (2, 7),  # CreateTopics
     20: (1, 6),  # DeleteTopics
     21: (0, 2),  # DeleteRecords
     22: (0, 4),  # InitProducerId
     23: (2, 4),  # OffsetForLeaderEpoch
+    28: (0, 5),  # TxnOffsetCommit
     32: (1, 4),  # DescribeConfigs
     33: (0, 2),  # AlterConfigs
+    35: (1, 4),  # DescribeLogDirs
     37: (0, 3),  # CreatePartitions
+    42: (0, 2),  # DeleteGroups
+    43: (0, 2),  # ElectLeaders
     44: (0, 1),  # IncrementalAlterConfigs
+    45: (0, 0),  # AlterPartitionReassignments
+    46: (0, 0),  # ListPartitionReassignments
+    47: (0, 0),  # OffsetDelete
+    55: (0, 2),  # DescribeQuorum
+    60: (0, 2),  # DescribeCluster
 }
 
 
@@ -161,9 +178,3 @@ def test_the_largest_frame_is_a_setting(start_cluster):
     with pytest.raises(ConnectionError):
         client.write("orders", bytes(10_000))
     assert client.read("orders") == [bytes(9_000)]
-
-
-@pytest.mark.parametrize("key_type", [0, 1], ids=["group", "transaction"])
-def test_there_are_no_coordinators(client, key_type):
-    answer = client.call(apis.FIND_COORDINATOR, {"key": "billing", "key_type": key_type})
-    assert (answer.error, answer.node) == (Error.COORDINATOR_NOT_AVAILABLE, -1)

@@ -68,10 +68,13 @@ struct ProduceRequest {
   static constexpr Api kApi{.key = 0,
                             .name = "Produce",
                             .oldest = 3,
-                            .newest = 11,
+                            .newest = 12,
                             .first_flexible = 9,
                             .oldest_advertised = 0};
   using Response = ProduceResponse;
+
+  static constexpr int16_t kFirstWithAbortable = 11;
+  static constexpr int16_t kFirstThatAddsPartitions = 12;  // Transaction version 2.
 
   struct Partition {
     PartitionIndex index;
@@ -124,6 +127,8 @@ struct InitProducerIdRequest {
   static constexpr Api kApi{
       .key = 22, .name = "InitProducerId", .oldest = 0, .newest = 4, .first_flexible = 2};
   using Response = InitProducerIdResponse;
+
+  static constexpr int16_t kFirstWithFenced = 4;
 
   std::optional<std::string> transactional_id;
   Millis transaction_timeout = 0ms;

@@ -191,8 +191,7 @@ class ModelRun {
     history_ = below(history_, random_.percent(30) ? log().origin().offset : somewhere(Offset(0)));
     while (random_.percent(60)) extend(history_);
     Summary summary;
-    for (const kafka::Batch& batch : history_)
-      summary.note(batch, rig_.process->wall_time());
+    for (const kafka::Batch& batch : history_) summary.note(batch, rig_.process->wall_time());
     durable_ = Offset(0);
     ASSERT_TRUE(log().restart_at({end_of(history_), bytes_of(summary.encode(end_of(history_)))}));
   }

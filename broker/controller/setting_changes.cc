@@ -1,0 +1,82 @@
+#include "broker/controller/setting_changes.h"
+
+#include "base/setting_descriptions.h"
+#include "base/setting_text.h"
+#include "broker/metadata/throttles.h"
+#include "proto/kafka/wire.h"
+
+namespace highwater {
+namespace {
+
+void set_and_unset(Properties& settings, const pb::AlterSettings& request) {
+  if (request.replace_all()) settings.clear();
+  for (const std::string& name : request.unset()) settings.erase(name);
+  for (const auto& setting : request.set()) settings[setting.name()] = setting.value();
+}
+
+// A list that the topic does not set starts from its default.
+Outcome<> edit_list(const std::vector<SettingDescription>& current, const pb::Setting& change,
+                    bool append, Properties& settings) {
+  const auto list = std::ranges::find(current, change.name(), &SettingDescription::name);
+  if (list == current.end() || list->type != SettingType::list) {
+    return refuse(ErrorCode::invalid_config, "{} is not a list.", in_quotes(change.name()));
+  }
+  std::vector<std::string_view> items = split_list(list->value);
+  for (const std::string_view item : split_list(change.value())) {
+    if (!append) {
+      std::erase(items, item);
+    } else if (std::ranges::count(items, item) == 0) {
+      items.push_back(item);
+    }
+  }
+  settings[change.name()] = fmt::format("{}", fmt::join(items, ","));
+  return {};
+}
+
+}  // namespace
+
+Outcome<> check_topic_settings(const NodeSettings& node, const Properties& settings) {
+  const auto parsed = node.topic_defaults.with(settings);
+  if (!parsed) return refuse(ErrorCode::invalid_config, "{}", parsed.error().message);
+  for (const auto& [name, value] : settings) {
+    // A list can grow by appending, and DescribeConfigs could not send a longer one.
+    if (value.size() > kafka::kMaxStringBytes) {
+      return refuse(ErrorCode::invalid_config, "{}: the limit is {} bytes.", name,
+                    kafka::kMaxStringBytes);
+    }
+  }
+  return {};
+}
+
+Outcome<Properties> altered_topic_settings(const NodeSettings& node, Properties settings,
+                                           const pb::AlterSettings& request) {
+  const auto current = describe_topic_settings(node, settings);
+  set_and_unset(settings, request);
+  for (const auto& change : request.append()) TRY(edit_list(current, change, true, settings));
+  for (const auto& change : request.subtract()) TRY(edit_list(current, change, false, settings));
+  TRY(check_topic_settings(node, settings));
+  return settings;
+}
+
+Outcome<Properties> altered_broker_settings(Properties settings, const pb::AlterSettings& request) {
+  if (!request.append().empty() || !request.subtract().empty()) {
+    return refuse(ErrorCode::invalid_config, "No list among a broker's settings can be altered.");
+  }
+  set_and_unset(settings, request);
+  for (auto& [name, value] : settings) {
+    if (std::ranges::count(kThrottleSettings, name) == 0) {
+      return refuse(ErrorCode::invalid_request,
+                    "{} cannot change while a broker runs; only {} can.", in_quotes(name),
+                    fmt::join(kThrottleSettings, ", "));
+    }
+    const auto rate = parse_integer(trimmed(value));
+    if (!rate || *rate < 0) {
+      return refuse(ErrorCode::invalid_request, "{}: expected an integer from 0, not {}", name,
+                    in_quotes(value));
+    }
+    value = std::to_string(*rate);
+  }
+  return settings;
+}
+
+}  // namespace highwater

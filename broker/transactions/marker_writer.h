@@ -1,0 +1,36 @@
+#pragma once
+
+// A partition leader's side of ending a transaction. It appends the marker that a coordinator
+// orders, and confirms it only once no election can lose it.
+
+#include "broker/transactions/courier.h"
+
+namespace highwater {
+
+class MarkerWriter {
+ public:
+  MarkerWriter(World& world, std::optional<Replicas>& replicas);
+
+  void write(const pb::LeaderCall& call, Callback<ErrorCode> answer);
+  void on_news(PartitionId id);
+
+ private:
+  struct Unconfirmed {
+    LeaderEpoch epoch;
+    Offset end;
+    Callback<ErrorCode> answer;
+  };
+
+  Outcome<Leader*> leader(PartitionId id, LeaderEpoch claimed);
+  Outcome<Leader*> append(const pb::LeaderCall& call);
+  Outcome<bool> committed(PartitionId id, const Unconfirmed& marker);
+  void confirm(PartitionId id);
+
+  World& world_;
+  std::optional<Replicas>& replicas_;
+  std::multimap<PartitionId, Unconfirmed> unconfirmed_;
+  std::set<PartitionId> woken_;
+  EndOfTurn confirm_;
+};
+
+}  // namespace highwater

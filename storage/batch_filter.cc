@@ -1,0 +1,80 @@
+#include "storage/batch_filter.h"
+
+#include <algorithm>
+
+#include "proto/kafka/record_view.h"
+
+namespace highwater::storage {
+namespace {
+
+// Calls `visit(record, offset, its encoded bytes)` for each.
+Result<> for_each_record(const BatchFilter::Input& input, auto visit) {
+  const Offset base = input.batch.header.base_offset;
+  kafka::RecordView record;
+  for (std::string_view rest = input.records.view(); !rest.empty();) {
+    const std::string_view before = rest;
+    if (!kafka::take_record(rest, record)) return fail("the batch at offset {} is malformed", base);
+    visit(record, base + record.offset_delta, before.substr(0, before.size() - rest.size()));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> BatchFilter::learn(const Input& input) {
+  if (input.batch.header.control) return {};
+  return for_each_record(input, [&](const kafka::RecordView& record, Offset offset, auto) {
+    if (record.key) keys_.put(*record.key, offset);
+  });
+}
+
+Result<std::optional<kafka::Batch>> BatchFilter::filter(const Input& input) {
+  const kafka::BatchHeader& original = input.batch.header;
+  if (original.control) {
+    if (!input.remembered && purge(original.base_offset)) return std::nullopt;
+    return input.batch;
+  }
+
+  // It keeps its offsets and base timestamp, so the records that stay need not change.
+  kafka::BatchHeader header = original;
+  header.record_count = 0;
+  header.max_timestamp = kafka::kNoTimestamp;
+  std::string kept;
+  TRY(for_each_record(
+      input, [&](const kafka::RecordView& record, Offset offset, std::string_view bytes) {
+        if (!record.key || keys_.latest(*record.key) > offset) return;
+        if (!record.value && purge(offset)) return;
+        kept += bytes;
+        ++header.record_count;
+        header.max_timestamp = std::max(
+            header.max_timestamp, header.log_append_time ? original.max_timestamp
+                                                         : record.timestamp(header.base_timestamp));
+      }));
+  if (header.record_count == 0 && !input.remembered) return std::nullopt;
+
+  // What is left was committed. As plain records they no longer need their marker, so no replica
+  // can end up with the records of a transaction whose marker it will never see.
+  header.transactional = false;
+  // A replica that took an old batch for the producer's last would refuse its next one.
+  if (!input.remembered) {
+    header.producer_id = {};
+    header.producer_epoch = {};
+    header.base_sequence = -1;
+  }
+  if (header.record_count == 0) header.codec = kafka::Codec::none;
+  if (header.record_count != original.record_count) return kafka::Batch::assemble(header, kept);
+  kafka::Batch whole{header, Bytes(std::string(input.batch.bytes.view()))};
+  whole.seal();
+  return whole;
+}
+
+bool BatchFilter::purge(Offset offset) {
+  if (offset >= purge_below_) {
+    first_unpurged_ = std::min(first_unpurged_, offset);
+    return false;
+  }
+  ++purged_;
+  return true;
+}
+
+}  // namespace highwater::storage

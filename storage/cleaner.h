@@ -1,0 +1,41 @@
+#pragma once
+
+// Decides which log to compact, and when. It compacts one at a time, which bounds its memory, and
+// gives them turns, so that one which keeps failing cannot hold up the others.
+
+#include <map>
+#include <memory>
+
+#include "base/node_settings.h"
+#include "base/world.h"
+#include "storage/log.h"
+
+namespace highwater::storage {
+
+class Cleaning;
+
+class Cleaner {
+ public:
+  using Logs = std::map<PartitionId, std::unique_ptr<Log>>;
+
+  Cleaner(World& world, const Logs& logs, const NodeSettings& settings);
+  ~Cleaner();
+
+  void start();
+  void stop();
+
+ private:
+  void look_after(Millis delay);
+  void look();
+  void keep_time(Log& log) const;
+  bool begin_if_due(Log& log);
+
+  World& world_;
+  const Logs& logs_;
+  const NodeSettings& settings_;
+  PartitionId last_;  // Whose turn it was last.
+  std::unique_ptr<Cleaning> cleaning_;
+  Timer timer_;
+};
+
+}  // namespace highwater::storage

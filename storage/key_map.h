@@ -1,0 +1,38 @@
+#pragma once
+
+// The latest offset of each key, for one compaction. It holds the keys themselves, because with
+// digests a collision would delete a record. It never rehashes and is freed in a few large blocks,
+// so no call holds up the loop for long.
+
+#include <memory_resource>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace highwater::storage {
+
+class KeyMap {
+ public:
+  KeyMap(int64_t most_keys, int64_t budget_bytes);
+
+  void put(std::string_view key, Offset offset);  // It takes the key even when it is full.
+  Offset latest(std::string_view key) const;      // None for an unknown key.
+  bool full() const { return bytes_left_ <= 0; }
+
+ private:
+  struct Entry {
+    Entry* next;
+    std::string_view key;
+    Offset latest;
+  };
+
+  size_t bucket_of(std::string_view key) const;
+  Entry* find(size_t bucket, std::string_view key) const;
+
+  std::pmr::monotonic_buffer_resource arena_{std::pmr::new_delete_resource()};
+  std::vector<Entry*> buckets_;
+  int64_t bytes_left_;
+};
+
+}  // namespace highwater::storage

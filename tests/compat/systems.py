@@ -1,0 +1,101 @@
+"""Either system as a cluster, and what the scenarios observe without the client under test."""
+
+import io
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import apis
+from client import Client
+from groups import Group
+from harness import BROKERS, KAFKA, Cluster, Process, repeat_flag, run, wait_for
+from wire import INT16, INT32, STRING, Error, decode
+
+GROUP, TRANSACTION = 0, 1  # Kinds of coordinator.
+
+_ASSIGNMENT = {"version": INT16, "topics": [{"name": STRING, "partitions": [INT32]}]}
+
+
+class KafkaCluster(Cluster):
+    # Only to make the run shorter.
+    _SETTINGS = (
+        ("group.initial.rebalance.delay.ms", 0),
+        ("offsets.topic.num.partitions", 6),
+        ("transaction.state.log.num.partitions", 6),
+    )
+
+    def up(self, *options: str, settings: Mapping[str, object] | None = None) -> None:
+        sets = repeat_flag("--set", {**dict(self._SETTINGS), **(settings or {})})
+        run(KAFKA, "up", "--dir", self.dir, *options, *sets, timeout=900)
+        self.processes = {node_id: Process(node["pid"]) for node_id, node in self.nodes.items()}
+        self._absent.clear()
+
+    def close(self) -> None:
+        self.kill(*self.processes)
+
+
+SYSTEMS = {"highwater": Cluster, "kafka": KafkaCluster}
+
+
+def coordinator_of(client: Client, key: str, kind: int) -> int:
+    def found() -> int | None:
+        answer = client.call(apis.FIND_COORDINATOR, {"key": key, "key_type": kind})
+        return int(answer.node) if answer.error == Error.NONE else None
+
+    return wait_for(found, f"the coordinator of {key}")
+
+
+def name_coordinated_by(client: Client, broker: int, prefix: str, kind: int) -> str:
+    for name in (f"{prefix}-{n}" for n in range(1000)):
+        if coordinator_of(client, name, kind) == broker:
+            return name
+    raise AssertionError(f"broker {broker} coordinates nothing")
+
+
+def heal(cluster: Cluster) -> None:
+    """Starts the dead brokers and waits until every replica is in sync."""
+    cluster.up()
+    client = Client(cluster.live_brokers)
+
+    def partitions(broker: int) -> Any:
+        topics = client.call(apis.METADATA, {"topics": None, "auto_create": False}, broker).topics
+        return itertools.chain.from_iterable(topic.partitions for topic in topics)
+
+    wait_for(
+        lambda: all(len(p.isr) == len(p.replicas) for b in BROKERS for p in partitions(b)),
+        "every replica to be in sync",
+        timeout=120,
+    )
+
+
+def committed(group: Group, topic: str, partitions: int = 1) -> list[int]:
+    """With -1 for no offset, once the coordinator answers."""
+
+    def answered() -> list[int] | None:
+        answers = [group.fetch(topic, partition) for partition in range(partitions)]
+        return None if any(a.error for a in answers) else [a.offset for a in answers]
+
+    return wait_for(answered, f"the offsets of {group.name}")
+
+
+def await_committed(group: Group, topic: str, offsets: list[int]) -> None:
+    what = f"{group.name} to commit {offsets}"
+    wait_for(lambda: committed(group, topic, len(offsets)) == offsets, what, timeout=60)
+
+
+def await_shares(group: Group, members: int, partitions: int) -> list[list[int]]:
+    """Waits until that many members share all the partitions, and returns each one's."""
+
+    def share(member: Any) -> list[int]:
+        topics = member.assignment and decode(_ASSIGNMENT, io.BytesIO(member.assignment)).topics
+        return sorted(partition for topic in topics for partition in topic.partitions)
+
+    def settled() -> list[list[int]] | None:
+        described = group.describe()
+        if described.state != "Stable" or len(described.members) != members:
+            return None
+        shares = sorted(map(share, described.members))
+        complete = sorted(itertools.chain(*shares)) == list(range(partitions))
+        return shares if complete and all(shares) else None
+
+    return wait_for(settled, f"{members} members to share {partitions} partitions", timeout=60)
