@@ -37,7 +37,7 @@ highwater_library(sim testbed/sim USES node sim_world faults)
 highwater_library(simulation testbed/sim/random USES sim)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
-add_executable(highwater ${cli_sources} ${PLACEHOLDER})
+add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
   highwater_server highwater_cluster highwater_simulation CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")

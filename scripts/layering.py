@@ -26,12 +26,15 @@ USES = {
     "broker/api": ["broker/controller", "broker/groups", "broker/transactions"],
     "broker": ["broker/api"],
     "broker/server": ["broker", "base/os"],
-    "client": ["proto"],
-    "testbed/sim": ["broker", "client"],
-    "testbed": ["testbed/sim", "broker/server"],
+    "client/core": ["proto/kafka"],
+    "client": ["client/core", "base/os"],
+    "testbed/faults": ["base"],
+    "testbed/sim": ["broker", "client/core", "testbed/faults"],
+    "testbed": ["testbed/sim", "broker/server", "client"],
     "cli": ["testbed"],
     "tests": ["cli"],
     "bench": ["cli"],
+    "examples": ["client"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')

@@ -3,7 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 # A test program of the .cc files in one folder of unit/.
 function(highwater_test name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
-  add_executable(${name}_test ${sources} ${PLACEHOLDER})
+  add_executable(${name}_test ${sources})
   highwater_link(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   # Tests are long and run once, so optimising them costs more time than it saves.
   target_compile_options(${name}_test PRIVATE -O0)
