@@ -12,6 +12,7 @@ import pytest
 from client import Client
 from harness import Cluster
 from jvm import Java
+from sites import Site
 
 topic_numbers = itertools.count(1)
 
@@ -38,6 +39,17 @@ def start_cluster(tmp_path):
             return cluster
 
         yield start
+
+
+@pytest.fixture
+def new_site(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield lambda name: stack.enter_context(contextlib.closing(Site(tmp_path / name)))
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site("a 'folder', with spaces é")
 
 
 @pytest.fixture(scope="module")
