@@ -79,6 +79,7 @@ void Loop::run() {
 
 void Loop::turn(Task event) {
   const std::lock_guard lock(turn_mutex_);
+  turn_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   // Even an event that never runs is kept, so that what it owns is not destroyed on this thread
   // while another tears the logic down.
   deferred_.push_back(std::move(event));
@@ -86,6 +87,11 @@ void Loop::turn(Task event) {
     run_all(deferred_.empty() ? flushes_ : deferred_);
   }
   if (!stopped_) set_alarm();
+  turn_thread_.store({}, std::memory_order_relaxed);
+}
+
+bool Loop::in_turn() const {
+  return turn_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
 }
 
 void Loop::post(Task event) {

@@ -7,9 +7,11 @@
 // no other thread can begin one. To tear down, stop the loop, destroy the logic, then what it ran
 // on, and the loop last.
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "base/clock.h"
@@ -44,6 +46,9 @@ class Loop final : public Clock {
   void turn(Task event);  // Runs a whole turn on the calling thread, unless the loop is stopped.
   void post(Task event);  // Leaves the event for the thread that is in `run`.
 
+  // Whether the calling thread is in a turn of this loop. Safe anywhere.
+  bool in_turn() const;
+
   Workers& workers() { return workers_; }
 
   // Calls `work` on a worker, and then `done` with its result as an event.
@@ -68,6 +73,7 @@ class Loop final : public Clock {
   std::vector<Task> ready_;  // Touched only by the thread in `run`.
 
   std::mutex turn_mutex_;  // Guards the members of this group, and all logic.
+  std::atomic<std::thread::id> turn_thread_;
   bool stopped_ = false;
   std::vector<Task> deferred_;
   std::vector<Task> flushes_;

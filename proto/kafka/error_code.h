@@ -35,6 +35,8 @@ namespace highwater {
   X(invalid_update_version, 95) X(unknown_topic_id, 100) X(duplicate_broker_registration, 101) \
   X(inconsistent_cluster_id, 104) X(transactional_id_not_found, 105) X(ineligible_replica, 107) \
   X(mismatched_endpoint_type, 114) X(transaction_abortable, 120) \
+  X(network_exception, 13) X(duplicate_sequence_number, 46) \
+  X(unknown_producer_id, 59) X(invalid_fetch_session_epoch, 71) \
   X(replica_not_available, 9) X(log_dir_not_found, 57) X(preferred_leader_not_available, 80) \
   X(eligible_leaders_not_available, 83) X(election_not_needed, 84) \
   X(no_reassignment_in_progress, 85)
