@@ -1,0 +1,50 @@
+#pragma once
+
+// An operator's requests. Each finds the right broker, and tries again while the cluster may yet
+// recover, for up to default.api.timeout.ms. What each does is told in client/admin.h.
+
+#include "client/core/admin_types.h"
+#include "client/core/cluster.h"
+
+namespace highwater::client {
+
+class AdminCore {
+ public:
+  AdminCore(Environment environment, const AdminSettings& settings)
+      : cluster_(environment, settings.connection), timeout_(settings.api_timeout) {}
+
+  Cluster& cluster() { return cluster_; }  // For any other request.
+
+  void describe_cluster(Reply<ClusterDescription> reply);
+
+  void create_topic(const NewTopic& topic, Reply<> reply);
+  void delete_topic(const std::string& topic, Reply<> reply);
+  void list_topics(Reply<std::vector<TopicDescription>> reply);
+  void describe_topic(const std::string& topic, Reply<TopicDescription> reply);
+  void grow_topic(const std::string& topic, int32_t partitions, Reply<> reply);
+  void topic_settings(const std::string& topic, Reply<TopicSettingValues> reply);
+  void alter_topic_settings(const std::string& topic, const SettingChanges& changes, Reply<> reply);
+
+  void list_offsets(const std::vector<PartitionName>& partitions, OffsetQuery query,
+                    Reply<PartitionOffsets> reply);
+  void delete_records(const PartitionName& partition, Offset before, Reply<Offset> reply);
+  void reassign(const PartitionName& partition, const std::optional<std::vector<NodeId>>& replicas,
+                Reply<> reply);
+  void list_reassignments(Reply<Reassignments> reply);
+  void elect_leader(const PartitionName& partition, Election election, Reply<> reply);
+
+  void list_groups(Reply<std::vector<GroupListing>> reply);
+  void describe_group(const std::string& group, Reply<GroupDescription> reply);
+  void delete_group(const std::string& group, Reply<> reply);
+  void group_offsets(const std::string& group, Reply<GroupOffsets> reply);
+  void set_group_offsets(const std::string& group, const GroupOffsets& offsets, Reply<> reply);
+  void delete_group_offsets(const std::string& group, const std::vector<PartitionName>& partitions,
+                            Reply<> reply);
+  void group_lag(const std::string& group, Reply<GroupLag> reply);
+
+ private:
+  Cluster cluster_;
+  Millis timeout_;
+};
+
+}  // namespace highwater::client

@@ -1,0 +1,35 @@
+#pragma once
+
+// The brokers that a client knows of, and its lines to them.
+
+#include <map>
+#include <memory>
+
+#include "client/core/line.h"
+
+namespace highwater::client {
+
+class Brokers {
+ public:
+  Brokers(Environment environment, const ConnectionSettings& settings)
+      : environment_(environment), settings_(settings) {}
+
+  void learn(const kafka::BrokerEndpoint& broker);
+  bool knows(NodeId broker) const { return addresses_.contains(broker); }
+
+  Line& line(NodeId broker, Lane lane);  // The broker must be known.
+
+  // For a question that any broker can answer: a connected one, or else the one that failed longest
+  // ago. The bootstrap addresses stay among the choices, in case every known broker has moved.
+  Line& any();
+
+ private:
+  Line& line(const Address& address, Lane lane);
+
+  Environment environment_;
+  const ConnectionSettings& settings_;
+  std::map<NodeId, Address> addresses_;
+  std::map<std::pair<Address, Lane>, std::unique_ptr<Line>> lines_;
+};
+
+}  // namespace highwater::client

@@ -1,0 +1,31 @@
+#pragma once
+
+// A group's place in its partitions, as consumers, transactions and operators commit it.
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/ids.h"
+
+namespace highwater::client {
+
+struct CommittedOffset {
+  Offset offset;             // Of the next record to read.
+  LeaderEpoch leader_epoch;  // Of the record before it, so that a truncation can be noticed.
+  std::string metadata;
+
+  bool operator==(const CommittedOffset&) const = default;
+};
+
+using GroupOffsets = std::map<PartitionName, CommittedOffset>;
+
+// Who commits. With it the coordinator refuses a member that has lost its partitions.
+struct GroupMetadata {
+  std::string group_id;
+  int32_t generation = -1;
+  std::string member_id;
+  std::optional<std::string> instance_id;
+};
+
+}  // namespace highwater::client

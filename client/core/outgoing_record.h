@@ -1,0 +1,35 @@
+#pragma once
+
+// A record on its way to a topic, and the word that it arrived.
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/ids.h"
+
+namespace highwater::client {
+
+struct OutgoingHeader {
+  std::string_view key;
+  std::optional<std::string_view> value;
+};
+
+// Only views: the producer copies the bytes once, straight into a batch.
+struct OutgoingRecord {
+  std::string_view topic;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> value;
+  std::span<const OutgoingHeader> headers;
+  PartitionIndex partition;           // If none, the key chooses; without a key, the producer does.
+  std::optional<WallTime> timestamp;  // If none, now.
+};
+
+struct Receipt {
+  PartitionIndex partition;
+  Offset offset;  // None with acks=0.
+  WallTime timestamp;
+};
+
+}  // namespace highwater::client
