@@ -2,37 +2,37 @@
 
 OUT := ../../build/compat
 GO_VERSION := 1.26.8
-GO_HOME := $(OUT)/go-$(GO_VERSION)
-GO := env -u GOROOT CGO_ENABLED=0 $(GO_HOME)/bin/go -C drivers/go
+# The installed Go if it accepts go.mod, or else the one below.
+GO := $(shell go -C drivers/go list -m >/dev/null 2>&1 && command -v go || echo $(OUT)/go/bin/go)
 
 .PHONY: all lint
 .DELETE_ON_ERROR:
 
 all: $(OUT)/go-driver $(OUT)/java/Driver.class $(OUT)/node/installed $(OUT)/venv/installed
 
-lint: $(GO_HOME)/installed $(OUT)/node/installed
-	! $(GO_HOME)/bin/gofmt -d drivers/go 2>&1 | grep .
-	$(GO) vet
-	cd drivers/node && NODE_PATH=../../$(OUT)/node/node_modules \
-	  ../../$(OUT)/node/node_modules/.bin/eslint
+# `go vet` and javac's warnings need the clients' code, so they are part of the build instead.
+lint: $(OUT)/node/installed
+	! gofmt -d drivers/go 2>&1 | grep .
+	cd drivers/node && export NODE_PATH=../../$(OUT)/node/node_modules && $$NODE_PATH/.bin/eslint
 
-# The clients need a newer Go than Debian's, which is too old to switch toolchains by itself. It
-# can still fetch one as a module. That lacks its execute permissions and has go.mod renamed.
-$(GO_HOME)/installed:
-	rm -rf $(@D) && mkdir -p $(OUT)
+# Debian's Go is too old to switch toolchains by itself, but can fetch one as a module. That lacks
+# its execute permissions and has go.mod renamed.
+$(OUT)/go/bin/go:
+	rm -rf $(OUT)/go && mkdir -p $(OUT)
 	toolchain=golang.org/toolchain@v0.0.1-go$(GO_VERSION).linux-$$(go env GOARCH) && \
 	  (cd / && go mod download $$toolchain) && \
-	  cp -r --no-preserve=mode "$$(go env GOMODCACHE)/$$toolchain" $(@D)
-	chmod +x $(@D)/bin/* $(@D)/pkg/tool/*/*
-	cp $(@D)/src/_go.mod $(@D)/src/go.mod
-	touch $@
+	  cp -r --no-preserve=mode "$$(go env GOMODCACHE)/$$toolchain" $(OUT)/go
+	chmod +x $@ $(OUT)/go/pkg/tool/*/*
+	cp $(OUT)/go/src/_go.mod $(OUT)/go/src/go.mod
 
-$(OUT)/go-driver: $(wildcard drivers/go/*) $(GO_HOME)/installed
-	$(GO) build -o ../../$@
+$(OUT)/go-driver: export CGO_ENABLED := 0
+$(OUT)/go-driver: $(wildcard drivers/go/*) $(GO)
+	env -u GOROOT $(GO) -C drivers/go vet
+	env -u GOROOT $(GO) -C drivers/go build -o ../../$@
 	touch $@
 
 $(OUT)/java/Driver.class: $(wildcard drivers/java/*) ../kafka
-	javac -proc:none -cp "$$(../kafka classpath)" -d $(@D) drivers/java/*.java
+	javac -proc:none -Xlint:all,-path -Werror -cp "$$(../kafka classpath)" -d $(@D) drivers/java/*.java
 
 $(OUT)/node/installed: drivers/node/package.json drivers/node/package-lock.json
 	mkdir -p $(@D) && cp $^ $(@D)
