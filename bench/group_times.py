@@ -1,79 +1,93 @@
-"""Times a group's first records, and its coordinator's failover after very many commits."""
+"""A group's first records, and its coordinator's failover after very many commits."""
 
 import argparse
 import contextlib
-import itertools
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-import groups
-from client import Client, only_partition
-from harness import Cluster, wait_for
-from wire import Error
+from client import Client, about
+from groups import COMMIT, OFFSETS_TOPIC, Group
+from harness import Cluster
+from results import Row, progress
+from wire import INT32, Error, encode, frame, request_header
 
 TOPIC = "orders"
 CONNECTIONS = 50
 PIPELINED = 100
 
 
-def first_records_seconds(cluster: Cluster) -> float:
+def first_record_seconds(cluster: Cluster) -> float:
+    """It includes kcat's own start, and the creation of the offsets topic."""
     command = ["kcat", "-q", "-u", "-b", cluster.bootstrap, "-X", "auto.offset.reset=earliest"]
     began = time.monotonic()
-    with subprocess.Popen(
-        [*command, "-c", "1", "-G", "first", TOPIC], stdout=subprocess.PIPE
-    ) as kcat:
-        assert kcat.stdout
-        assert kcat.stdout.readline() == b"hello\n"
-        return time.monotonic() - began
+    with subprocess.Popen([*command, "-G", "first", TOPIC], stdout=subprocess.PIPE) as kcat:
+        try:
+            assert kcat.stdout
+            assert kcat.stdout.readline() == b"hello\n"
+            return time.monotonic() - began
+        finally:
+            kcat.kill()
 
 
-def commit_many(group: groups.Group, commits: int) -> None:
-    """Each is a request and a batch of its own, all in one partition of the offsets topic."""
+def commit_many(group: Group, commits: int) -> None:
+    """Each is a request and a batch of its own. The bytes are prebuilt, to load only the broker."""
+    body = encode(COMMIT.request, group.commit_request(TOPIC, 0))
+    request = frame(request_header(COMMIT, 1) + body)
+    success = frame(encode(INT32, 1) + encode(COMMIT.response, about(TOPIC, error=Error.NONE)))
+    coordinator = group.coordinator()
     with contextlib.ExitStack() as stack:
-        coordinator = group.coordinator()
         lines = [stack.enter_context(group.client.connect(coordinator)) for _ in range(CONNECTIONS)]
-        for done in range(0, commits, CONNECTIONS * PIPELINED):
-            request = group.commit_request(TOPIC, done)
-            for line in lines:
-                line.socket.sendall(
-                    b"".join(line.prepare(groups.COMMIT, request) for _ in range(PIPELINED))
-                )
-            for line, _ in itertools.product(lines, range(PIPELINED)):
-                assert only_partition(line.receive()).error == Error.NONE
+        while commits > 0:
+            shares = [min(PIPELINED, max(0, commits - n * PIPELINED)) for n in range(CONNECTIONS)]
+            for line, share in zip(lines, shares, strict=True):
+                line.socket.sendall(request * share)
+            for line, share in zip(lines, shares, strict=True):
+                assert line.read(len(success) * share) == success * share, "a commit was refused"
+            commits -= sum(shares)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commits", type=int, default=1_000_000)
-    commits = parser.parse_args().commits
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        contextlib.closing(Cluster(Path(scratch, "cluster"))) as cluster,
-    ):
-        cluster.up()
-        client = Client(cluster.live_brokers)
-        client.create_topic(TOPIC)
-        client.write(TOPIC, b"hello")
-        print(f"kcat's start to its group's first record: {first_records_seconds(cluster):.3f} s")
-
-        group = groups.Group(client, "busy")
-        first = group.await_coordinator()
-        began = time.monotonic()
-        commit_many(group, commits)
-        print(f"{commits} commits: {time.monotonic() - began:.1f} s")
-        assert group.commit(TOPIC, commits) == Error.NONE
-
-        began = time.monotonic()
-        cluster.kill(first)
-        second = group.await_coordinator(other_than=first)
-        wait_for(lambda: group.fetch(TOPIC).offset == commits, "the last offset")
-        print(f"SIGKILL to the last offset from the successor: {time.monotonic() - began:.3f} s")
-        logs = (cluster.segments(second, groups.OFFSETS_TOPIC, index) for index in range(50))
-        size = sum(path.stat().st_size for path in itertools.chain.from_iterable(logs))
-        print(f"its log: {size / 1e6:.1f} MB")
+def offsets_megabytes(cluster: Cluster, broker: int) -> float:
+    total = 0
+    for segment in Path(cluster.nodes[broker]["log_dir"]).glob(f"{OFFSETS_TOPIC}-*/*.log"):
+        with contextlib.suppress(FileNotFoundError):  # Compaction has just removed it.
+            total += segment.stat().st_size
+    return total / 1e6
 
 
-if __name__ == "__main__":
-    main()
+def measure_groups(options: argparse.Namespace, scratch: Path) -> list[Row]:
+    """The kill follows the last commit at once, so compaction gets no time to catch up."""
+    first = Row("kcat's start to its group's first record, on a fresh cluster", "ms")
+    rate = Row(f"{options.commits:,} offset commits for one group", "commits/s")
+    written = Row("What they wrote to `__consumer_offsets`", "MB")
+    left = Row("What compaction had left of that on the successor", "MB")
+    failover = Row("The coordinator's SIGKILL to the last offset from its successor", "ms")
+    for number in range(max(options.starts, options.repeat)):
+        with contextlib.closing(Cluster(scratch / str(number))) as cluster:
+            cluster.up()
+            client = Client(cluster.live_brokers)
+            client.create_topic(TOPIC)
+            client.write(TOPIC, b"hello")
+            first.samples.append(1000 * first_record_seconds(cluster))
+            if number >= options.repeat:
+                continue
+
+            progress(f"committing {options.commits:,} offsets")
+            group = Group(client, "busy")
+            coordinator = group.await_coordinator()
+            before = offsets_megabytes(cluster, coordinator)
+            assert group.commit(TOPIC, 0) == Error.NONE
+            each = offsets_megabytes(cluster, coordinator) - before
+            written.samples.append(each * options.commits)
+            began = time.monotonic()
+            commit_many(group, options.commits)
+            rate.samples.append(options.commits / (time.monotonic() - began))
+            assert group.commit(TOPIC, options.commits) == Error.NONE
+
+            began = time.monotonic()
+            cluster.kill(coordinator)
+            successor = group.await_coordinator(other_than=coordinator)
+            assert group.fetch(TOPIC).offset == options.commits
+            failover.samples.append(1000 * (time.monotonic() - began))
+            left.samples.append(offsets_megabytes(cluster, successor))
+    return [first, rate, written, left, failover]

@@ -163,7 +163,7 @@ class Connection:
 
     def receive(self) -> Any:
         correlation_id, api = self._awaited.pop(0)
-        source = io.BytesIO(self._read(int.from_bytes(self._read(4))))
+        source = io.BytesIO(self.read(int.from_bytes(self.read(4))))
         # A client cannot know the broker's versions yet, so ApiVersions keeps the oldest header.
         header = decode({"correlation_id": INT32}, source, api.flexible and api.key != 18)
         assert header.correlation_id == correlation_id, "a reply came out of turn"
@@ -181,7 +181,7 @@ class Connection:
         except ConnectionResetError:
             return True
 
-    def _read(self, size: int) -> bytes:
+    def read(self, size: int) -> bytes:
         received = bytearray()
         while len(received) < size:
             if not (piece := self.socket.recv(size - len(received))):
