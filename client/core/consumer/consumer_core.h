@@ -1,0 +1,77 @@
+#pragma once
+
+// The consumer's logic. Nothing here blocks: heartbeats and fetches go on in the background, while
+// partitions change hands, and offsets are committed automatically, only in `poll`. What each call
+// means is told in client/consumer.h.
+
+#include <memory>
+
+#include "client/core/consumer/notices.h"
+#include "client/core/consumer/records.h"
+#include "client/core/consumer/settings.h"
+#include "client/core/environment.h"
+#include "client/core/group_offsets.h"
+
+namespace highwater::client {
+
+struct Polled {
+  // It comes without records, and the rebalance waits until the next poll. So the application can
+  // commit, and wait for the reply, before it lets go of revoked partitions.
+  std::optional<Rebalance> rebalance;
+  std::vector<Truncation> truncations;  // They happened before these records were read.
+  ConsumerRecords records;
+  bool advanced = false;  // A position moved, if only past markers or aborted records.
+
+  bool idle() const { return !rebalance && truncations.empty() && !advanced; }
+};
+
+// Each may be empty.
+struct ConsumerHooks {
+  // A poll may now have something to do. It is enough to poll until idle after each of these, and
+  // after `subscribe` and `assign`. It is called at the end of a turn, and may use the consumer.
+  std::function<void()> on_news;
+
+  // For every commit, automatic or not. These two must not use the consumer.
+  std::function<void(const GroupMetadata&, const GroupOffsets&)> on_commit_sent;
+  std::function<void(const GroupMetadata&, const GroupOffsets&, const Answer<>&)> on_commit_ended;
+};
+
+class ConsumerCore {
+ public:
+  ConsumerCore(Environment environment, ConsumerSettings settings, ConsumerHooks hooks = {});
+  ~ConsumerCore();  // Tells nobody, as in a crash.
+
+  Answer<> subscribe(std::set<std::string> topics);
+  Answer<> assign(const Partitions& partitions);
+  Partitions assignment() const;
+  GroupMetadata group_metadata() const;  // As of the latest assignment. Commits carry it.
+
+  Answer<Polled> poll();
+
+  Answer<> seek(const PartitionName& partition, Offset offset, LeaderEpoch epoch = kNoEpoch);
+  Answer<> seek(const Partitions& partitions, OffsetReset end);  // The earliest or the latest.
+  Answer<> pause(const Partitions& partitions, bool paused);
+  Partitions paused() const;
+  void position(const PartitionName& partition, Reply<Offset> reply);
+  GroupOffsets positions() const;  // After all that poll has returned, where that is known.
+
+  // The first tries until default.api.timeout.ms, so await it, or it may undo a later commit.
+  void commit(GroupOffsets offsets, Reply<> reply);
+  void commit_once(GroupOffsets offsets, Reply<> reply);
+  void committed(const Partitions& partitions, Reply<GroupOffsets> reply);
+
+  void offsets_for_times(const PartitionTimes& times, Reply<TimedOffsets> reply);
+  void partitions_of(const std::string& topic, Reply<Partitions> reply);
+
+  // A clean close is these three in order, and to unsubscribe is the last two.
+  void commit_if_automatic(Duration limit, Reply<> reply);
+  std::optional<Rebalance> parting_notice() const;
+  void leave(Duration limit, Reply<> reply);  // Drops the subscription and all partitions.
+
+ private:
+  struct Parts;
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace highwater::client
