@@ -45,6 +45,7 @@ struct DiskSpace {
 class Disk {
  public:
   using Done = Callback<Result<>>;
+  using Job = std::move_only_function<Result<>()>;
 
   virtual ~Disk() = default;
 
@@ -60,6 +61,8 @@ class Disk {
                     Done done) = 0;  // What was written before the call.
   virtual void sync_directory(const std::string& directory, Done done) = 0;
   virtual void remove(const std::string& path, Done done) = 0;  // A whole tree; it may be missing.
+  // For slow work on bytes that were read. The job owns all that it touches until `done`.
+  virtual void compute(Job job, Done done) = 0;
 };
 
 }  // namespace highwater

@@ -6,6 +6,38 @@
 #include "broker/server/event_log.h"
 
 namespace highwater::cli {
+namespace {
+
+class CommandFamily final : public Command {
+ public:
+  CommandFamily(std::string name, std::string summary, const std::vector<CommandFactory>& members)
+      : usage_{std::move(name), std::move(summary)} {
+    for (const CommandFactory make : members) {
+      usage_.subcommands.push_back(members_.emplace_back(make()).get());
+    }
+  }
+
+  Usage usage() override { return usage_; }
+
+  int run() override {
+    std::vector<std::string> names;
+    names.reserve(members_.size());
+    for (const auto& member : members_) names.push_back(member->usage().name);
+    return complain(kWrongUsage, fmt::format("{} must be followed by one of {} (see --help)",
+                                             usage_.name, fmt::join(names, ", ")));
+  }
+
+ private:
+  Usage usage_;
+  std::vector<std::unique_ptr<Command>> members_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> command_family(std::string name, std::string summary,
+                                        const std::vector<CommandFactory>& members) {
+  return std::make_unique<CommandFamily>(std::move(name), std::move(summary), members);
+}
 
 Option DirectoryOption::option() {
   return {"--dir", "DIR", &given_,

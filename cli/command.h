@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/result.h"
 
 namespace highwater::cli {
@@ -24,9 +25,9 @@ inline constexpr int kWrongUsage = 2;
 // An option if its name begins with dashes, and otherwise a required argument.
 struct Option {
   // A bool makes a flag, and a vector an option that may be repeated. An optional stays empty if
-  // the option is not given.
+  // the option is not given. A duration must be positive.
   using Target = std::variant<bool*, std::string*, std::vector<std::string>*, std::optional<int>*,
-                              std::optional<int64_t>*>;
+                              std::optional<int64_t>*, std::optional<Duration>*>;
 
   std::string name;
   std::string value_name;
@@ -43,6 +44,8 @@ class Command {
     std::string summary;
     std::vector<Option> options;
     std::vector<std::string>* trailing = nullptr;  // Takes the words after "--".
+    std::vector<std::string> examples;             // Command lines, for the help.
+    std::vector<Command*> subcommands;
   };
 
   virtual ~Command() = default;
@@ -51,11 +54,18 @@ class Command {
   virtual int run() = 0;      // Returns the exit status.
 };
 
+using CommandFactory = std::unique_ptr<Command> (*)();
+
+// A command such as `topic`, which only leads to others such as `topic create`.
+std::unique_ptr<Command> command_family(std::string name, std::string summary,
+                                        const std::vector<CommandFactory>& members);
+
 // --dir, by which commands find a local cluster.
 class DirectoryOption {
  public:
   Option option();
   std::filesystem::path path() const;  // Absolute.
+  bool given() const { return !given_.empty(); }
 
  private:
   std::string given_;
@@ -72,6 +82,7 @@ std::unique_ptr<Command> up_command();
 std::unique_ptr<Command> down_command();
 std::unique_ptr<Command> node_command();
 std::unique_ptr<Command> status_command();
+std::unique_ptr<Command> dump_log_command();
 std::unique_ptr<Command> sim_command();
 
 }  // namespace highwater::cli

@@ -10,14 +10,16 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/duration_text.h"
 #include "base/setting_text.h"
 #include "cli/command.h"
 
 namespace highwater::cli {
 namespace {
 
-constexpr std::array kCommands = {up_command, down_command, node_command, status_command,
-                                  sim_command};
+constexpr std::array kCommands = {
+    up_command, down_command, node_command, status_command, dump_log_command, sim_command,
+};
 
 using Words = std::vector<std::string>;
 
@@ -28,6 +30,13 @@ void store_option(const Option& /*option*/, Words& list, const Words& words) { l
 void store_option(const Option& option, std::string& text, const Words& words) {
   if (words.back().empty()) throw CLI::ValidationError(option.name, "must not be empty");
   text = words.back();
+}
+
+void store_option(const Option& option, std::optional<Duration>& duration, const Words& words) {
+  const auto parsed = parse_duration(words.back());
+  if (!parsed) throw CLI::ValidationError(option.name, parsed.error().message);
+  if (*parsed <= Duration::zero()) throw CLI::ValidationError(option.name, "must be positive");
+  duration = *parsed;
 }
 
 template <class Integer>
@@ -51,6 +60,19 @@ void add_option(CLI::App& parser, const Option& option) {
   if (std::holds_alternative<bool*>(option.target)) added->expected(0)->disable_flag_override();
 }
 
+using CommandOfParser = std::map<const CLI::App*, Command*>;
+
+void add_command(CLI::App& parent, Command& command, CommandOfParser& commands) {
+  const Command::Usage usage = command.usage();
+  CLI::App& parser = *parent.add_subcommand(usage.name, usage.summary);
+  commands[&parser] = &command;
+  for (const Option& option : usage.options) add_option(parser, option);
+  for (Command* subcommand : usage.subcommands) add_command(parser, *subcommand, commands);
+  if (!usage.examples.empty()) {
+    parser.footer(fmt::format("Examples:\n  {}", fmt::join(usage.examples, "\n  ")));
+  }
+}
+
 int run_command_line(Words words) {
   // What follows "--" is another program's, so the parser must not look at it.
   const auto dashes = std::ranges::find(words, "--");
@@ -61,14 +83,9 @@ int run_command_line(Words words) {
   CLI::App program("A small Kafka-compatible broker, to learn from and to break.", "highwater");
   program.set_version_flag("--version", "highwater " HIGHWATER_VERSION);
   program.require_subcommand(0, 1);
-  std::map<std::string, std::unique_ptr<Command>> commands;
-  for (const auto make : kCommands) {
-    auto command = make();
-    const Command::Usage usage = command->usage();
-    CLI::App* parser = program.add_subcommand(usage.name, usage.summary);
-    for (const Option& option : usage.options) add_option(*parser, option);
-    commands[usage.name] = std::move(command);
-  }
+  std::vector<std::unique_ptr<Command>> made;
+  CommandOfParser commands;
+  for (const auto make : kCommands) add_command(program, *made.emplace_back(make()), commands);
 
   try {
     program.parse(Words(words.rbegin(), words.rend()));
@@ -82,7 +99,9 @@ int run_command_line(Words words) {
     return kWrongUsage;
   }
 
-  Command& command = *commands.at(program.get_subcommands().front()->get_name());
+  const CLI::App* chosen = &program;
+  while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+  Command& command = *commands.at(chosen);
   if (has_dashes) {
     const Command::Usage usage = command.usage();
     if (usage.trailing == nullptr) {
@@ -91,7 +110,11 @@ int run_command_line(Words words) {
     if (trailing.empty()) return complain(kWrongUsage, "a command must follow --");
     *usage.trailing = trailing;
   }
-  return command.run();
+  const int status = command.run();
+  if (status == kSuccess && std::ferror(stdout) != 0) {
+    return complain(kFailure, "cannot write to standard output");
+  }
+  return status;
 }
 
 // Undoes what a parent can leave behind: closed standard streams, whose numbers our own files would

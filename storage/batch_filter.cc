@@ -2,16 +2,24 @@
 
 #include <algorithm>
 
+#include "proto/kafka/compression.h"
 #include "proto/kafka/record_view.h"
 
 namespace highwater::storage {
 namespace {
 
-// Calls `visit(record, offset, its encoded bytes)` for each.
+// Calls `visit(record, offset, its encoded bytes)` for each committed record of data. Aborted ones
+// supersede nothing, and a marker's key is not a key of the topic.
 Result<> for_each_record(const BatchFilter::Input& input, auto visit) {
-  const Offset base = input.batch.header.base_offset;
+  const auto& [header, bytes] = input.batch;
+  if (input.aborted || header.control) return {};
+  // Their size was bounded when they were produced.
+  const auto records =
+      kafka::decompress(header.codec, bytes.sub(kafka::BatchHeader::kSize), INT32_MAX);
+  TRY(records);
+  const Offset base = header.base_offset;
   kafka::RecordView record;
-  for (std::string_view rest = input.records.view(); !rest.empty();) {
+  for (std::string_view rest = records->view(); !rest.empty();) {
     const std::string_view before = rest;
     if (!kafka::take_record(rest, record)) return fail("the batch at offset {} is malformed", base);
     visit(record, base + record.offset_delta, before.substr(0, before.size() - rest.size()));
@@ -21,17 +29,30 @@ Result<> for_each_record(const BatchFilter::Input& input, auto visit) {
 
 }  // namespace
 
-Result<> BatchFilter::learn(const Input& input) {
-  if (input.batch.header.control) return {};
-  return for_each_record(input, [&](const kafka::RecordView& record, Offset offset, auto) {
-    if (record.key) keys_.put(*record.key, offset);
-  });
+Result<> BatchFilter::learn(std::span<const Input> inputs) {
+  for (const Input& input : inputs) {
+    TRY(for_each_record(input, [&](const kafka::RecordView& record, Offset offset, auto) {
+      if (record.key) keys_.put(*record.key, offset);
+    }));
+    learnt_below_ = input.batch.header.end_offset();
+    if (full()) break;
+  }
+  return {};
 }
 
-Result<std::optional<kafka::Batch>> BatchFilter::filter(const Input& input) {
+Result<> BatchFilter::filter(std::span<const Input> inputs) {
+  for (const Input& input : inputs) {
+    auto remains = remains_of(input);
+    TRY(remains);
+    remains_.push_back(std::move(*remains));
+  }
+  return {};
+}
+
+Result<BatchFilter::Remains> BatchFilter::remains_of(const Input& input) {
   const kafka::BatchHeader& original = input.batch.header;
   if (original.control) {
-    if (!input.remembered && purge(original.base_offset)) return std::nullopt;
+    if (!input.remembered && purge(original.base_offset)) return filler_for(original);
     return input.batch;
   }
 
@@ -50,7 +71,7 @@ Result<std::optional<kafka::Batch>> BatchFilter::filter(const Input& input) {
             header.max_timestamp, header.log_append_time ? original.max_timestamp
                                                          : record.timestamp(header.base_timestamp));
       }));
-  if (header.record_count == 0 && !input.remembered) return std::nullopt;
+  if (header.record_count == 0 && !input.remembered) return filler_for(original);
 
   // What is left was committed. As plain records they no longer need their marker, so no replica
   // can end up with the records of a transaction whose marker it will never see.
@@ -66,6 +87,13 @@ Result<std::optional<kafka::Batch>> BatchFilter::filter(const Input& input) {
   kafka::Batch whole{header, Bytes(std::string(input.batch.bytes.view()))};
   whole.seal();
   return whole;
+}
+
+kafka::Filler BatchFilter::filler_for(const kafka::BatchHeader& header) const {
+  auto filler = kafka::Filler::of(header).value_or(
+      kafka::Filler{header.base_offset, header.end_offset(), header.leader_epoch});
+  if (filler.end <= purge_below_) filler.ends_transactions = true;
+  return filler;
 }
 
 bool BatchFilter::purge(Offset offset) {

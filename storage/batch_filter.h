@@ -1,11 +1,15 @@
 #pragma once
 
 // What one compaction keeps of each batch. Every batch that it is shown lies below the last stable
-// offset. It learns the keys of the new ones first, and then filters all of them in order.
+// offset. It learns the keys of the new ones first, and then filters all of them in order. It
+// shares nothing with the log, so that expanding and compressing records can run off the loop.
 
-#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
 
 #include "proto/kafka/batch.h"
+#include "proto/kafka/filler.h"
 #include "storage/key_map.h"
 
 namespace highwater::storage {
@@ -15,26 +19,33 @@ class BatchFilter {
   // A batch, with what the log knows of it.
   struct Input {
     kafka::Batch batch;
-    Bytes records;            // Expanded. None if it was aborted, so that they supersede nothing.
+    bool aborted = false;
     bool remembered = false;  // Its producer's state depends on it.
   };
+  using Remains = std::variant<kafka::Batch, kafka::Filler>;
 
   // Tombstones and markers go below `purge_below`.
   BatchFilter(int64_t most_keys, int64_t budget_bytes, Offset purge_below)
       : keys_(most_keys, budget_bytes), purge_below_(purge_below) {}
 
-  Result<> learn(const Input& input);
+  Result<> learn(std::span<const Input> inputs);  // It stops after the one that makes it full.
   bool full() const { return keys_.full(); }
+  Offset learnt_below() const { return learnt_below_; }
 
-  Result<std::optional<kafka::Batch>> filter(const Input& input);  // None: nothing is left of it.
+  Result<> filter(std::span<const Input> inputs);
+  std::vector<Remains> take_remains() { return std::exchange(remains_, {}); }  // One per input.
   int64_t purged() const { return purged_; }
   Offset first_unpurged() const { return first_unpurged_; }  // Of those that had to stay for now.
 
  private:
+  Result<Remains> remains_of(const Input& input);
+  kafka::Filler filler_for(const kafka::BatchHeader& header) const;
   bool purge(Offset offset);
 
   KeyMap keys_;
+  Offset learnt_below_;
   Offset purge_below_;
+  std::vector<Remains> remains_;
   int64_t purged_ = 0;
   Offset first_unpurged_{INT64_MAX};
 };

@@ -1,13 +1,12 @@
 #include "storage/cleaning.h"
 
 #include <algorithm>
-
-#include "proto/kafka/compression.h"
+#include <map>
 
 namespace highwater::storage {
 namespace {
 
-constexpr size_t kCleaningStepBytes = 128 << 10;
+constexpr size_t kCleaningStepBytes = 256 << 10;
 constexpr const char* kOutputName = "cleaned";
 
 std::string output_file() { return kOutputName + std::string(kStagedSuffix); }
@@ -20,11 +19,11 @@ Cleaning::Cleaning(World& world, Log& log, Plan plan, int64_t buffer_bytes, Call
       plan_(std::move(plan)),
       done_(std::move(done)),
       permit_(log.cleaning_permit_ = std::make_shared<char>()),
-      filter_(plan_.end - log.cleaned(), buffer_bytes, plan_.purge_below),
-      next_(std::max(log.cleaned(), log.segments_.front().base())),
-      timer_(world.clock) {
+      filter_(std::make_shared<BatchFilter>(plan_.end - log.cleaned(), buffer_bytes,
+                                            plan_.purge_below)),
+      next_(std::max(log.cleaned(), log.segments_.front().base())) {
   if (next_ >= plan_.end) begin_rewriting();
-  timer_.start({}, resume([this] { proceed(); }));
+  world_.clock.defer(resume([this] { proceed(); }));
 }
 
 Cleaning::~Cleaning() {
@@ -39,7 +38,6 @@ void Cleaning::cancel() {
 
 void Cleaning::proceed() {
   if (!log_.settings().cleanup.compacts) return give_up({"cleanup.policy has changed"});
-  if (reader_) return step();
   if (output_ && output_is_complete()) return sync_output();
   if (mapped_.valid() && !output_) {
     if (next_ >= plan_.end) return finish();
@@ -61,7 +59,6 @@ void Cleaning::begin_rewriting() {
     plan_.end = log_.segment_holding(mapped_ - 1).end().offset;
   }
   next_ = log_.segments_.front().base();
-  reader_.reset();
 }
 
 // Merging until half full keeps the number of segments in proportion to the bytes that are left.
@@ -82,73 +79,64 @@ bool Cleaning::output_is_complete() const {
 }
 
 void Cleaning::read() {
-  span_ = log_.whole_stretches(next_, kCleaningStepBytes);
-  aborted_.clear();
-  for (const auto& [producer, first, marker] : log_.aborted_between(span_.base, span_.end)) {
-    aborted_.emplace(producer, OffsetRange{first, marker});
-  }
-  world_.disk.read(span_.range, resume([this](const Result<Bytes>& bytes) {
-                     if (!bytes) return give_up(log_.suspect(span_.base, bytes.error()).error());
-                     const auto& [file, position, length] = span_.range;
-                     reader_.emplace(*file, Place{span_.base, position}, position + length,
-                                     &log_.summary_.epochs, *bytes);
-                     step();
-                   }));
+  const Span span = log_.whole_stretches(next_, kCleaningStepBytes);
+  auto on_read = [this, span](const Result<Bytes>& bytes) {
+    auto inputs = inputs_in(span, bytes);
+    if (!inputs) return give_up(inputs.error());
+    mapped_.valid() ? rewrite(std::move(*inputs)) : learn(std::move(*inputs));
+  };
+  world_.disk.read(span.range, resume(on_read));
 }
 
-void Cleaning::step() {
-  for (size_t spent = 0; reader_ && spent < kCleaningStepBytes;) {
-    auto batch = reader_->next();
-    // A fresh CRC over rotten bytes would hide the damage for good.
-    if (!batch) return give_up(log_.suspect(span_.base, batch.error()).error());
-    const Offset end = batch->header.end_offset();
-    if (reader_->done()) reader_.reset();
-    if (end <= next_) continue;
-    const auto bytes = take(std::move(*batch));
-    if (!bytes) return give_up(bytes.error());
-    spent += *bytes;
-    next_ = end;
-    if (!mapped_.valid() && (next_ >= plan_.end || filter_.full())) begin_rewriting();
+Result<Cleaning::Inputs> Cleaning::inputs_in(const Span& span, const Result<Bytes>& bytes) {
+  TRY(log_.check(span, bytes));  // A fresh CRC over rotten bytes would hide the damage for good.
+  auto batches = kafka::split_batches(*bytes);
+  TRY(batches);
+  std::map<std::pair<ProducerId, Offset>, Offset> aborts;  // By producer and marker: the start.
+  for (const auto& [producer, first, marker] : log_.aborted_between(span.base, span.end)) {
+    aborts[{producer, marker}] = first;
   }
-  if (output_) {
-    if (const auto written = output_->flush(); !written) return give_up(written.error());
+
+  Inputs inputs;
+  for (kafka::Batch& batch : *batches) {
+    const kafka::BatchHeader header = batch.header;
+    if (header.end_offset() <= next_) continue;
+    const auto next_abort = aborts.upper_bound({header.producer_id, header.base_offset});
+    const bool aborted = header.transactional && next_abort != aborts.end() &&
+                         next_abort->first.first == header.producer_id &&
+                         next_abort->second <= header.base_offset;
+    const bool remembered = plan_.producers.remembers(header) && log_.producer(header.producer_id);
+    inputs.push_back({std::move(batch), aborted, remembered});
   }
-  timer_.start({}, resume([this] { proceed(); }));
+  return inputs;
 }
 
-Result<size_t> Cleaning::take(kafka::Batch batch) {
-  BatchFilter::Input input{.batch = std::move(batch)};
-  const kafka::BatchHeader& header = input.batch.header;
-  const auto [first, last] = aborted_.equal_range(header.producer_id);
-  const bool aborted =
-      header.transactional && std::any_of(first, last, [&](const auto& entry) {
-        return entry.second.base <= header.base_offset && header.base_offset < entry.second.end;
-      });
-  if (!aborted) {
-    // Its size was bounded when it was produced.
-    auto records = kafka::decompress(header.codec, input.batch.bytes.sub(kafka::BatchHeader::kSize),
-                                     INT32_MAX);
-    TRY(records);
-    input.records = std::move(*records);
-  }
-  input.remembered = plan_.producers.remembers(header) && log_.producer(header.producer_id);
-  TRY(mapped_.valid() ? rewrite(input) : filter_.learn(input));
-  return header.size + input.records.size();
+void Cleaning::learn(Inputs inputs) {
+  world_.disk.compute(
+      [filter = filter_, inputs = std::move(inputs)] { return filter->learn(inputs); },
+      resume([this](const Result<>& learnt) {
+        if (!learnt) return give_up(learnt.error());
+        next_ = filter_->learnt_below();
+        if (next_ >= plan_.end || filter_->full()) begin_rewriting();
+        proceed();
+      }));
 }
 
-Result<> Cleaning::rewrite(const BatchFilter::Input& input) {
-  const kafka::BatchHeader& header = input.batch.header;
-  const auto kept = filter_.filter(input);
-  TRY(kept);
-  if (*kept) {
-    output_->add(**kept, log_.segment_holding(header.base_offset).latest_time());
-    return {};
-  }
-  auto filler = kafka::Filler::of(header).value_or(
-      kafka::Filler{header.base_offset, header.end_offset(), header.leader_epoch});
-  if (filler.end <= plan_.purge_below) filler.ends_transactions = true;
-  output_->add(filler);
-  return {};
+void Cleaning::rewrite(Inputs inputs) {
+  const Offset end = inputs.back().batch.header.end_offset();
+  world_.disk.compute(
+      [filter = filter_, inputs = std::move(inputs)] { return filter->filter(inputs); },
+      resume([this, end](const Result<>& filtered) {
+        if (!filtered) return give_up(filtered.error());
+        const WallTime time = log_.segment_holding(next_).latest_time();
+        for (const BatchFilter::Remains& remains : filter_->take_remains()) {
+          const auto* batch = std::get_if<kafka::Batch>(&remains);
+          batch ? output_->add(*batch, time) : output_->add(std::get<kafka::Filler>(remains));
+        }
+        if (const auto written = output_->flush(); !written) return give_up(written.error());
+        next_ = end;
+        proceed();
+      }));
 }
 
 // The old index is gone for good before the new segment takes the name, or it would be believed.
@@ -183,7 +171,6 @@ void Cleaning::swap_in_output() {
   *first = output_->segment();
   segments.erase(first + 1, last);
   output_.reset();
-  span_ = {};
 
   log_.folder_.sync_entries(resume([this, base] {
     std::ignore = log_.discard_if([&](const std::string& name) {  // Or else at the next start.
@@ -196,18 +183,18 @@ void Cleaning::swap_in_output() {
 
 void Cleaning::finish() {
   log_.cleaning_.cleaned = mapped_;
-  log_.first_purgeable_ = std::min(filter_.first_unpurged(), plan_.end);
+  log_.first_purgeable_ = std::min(filter_->first_unpurged(), plan_.end);
   log_.cleaning_permit_.reset();
   log_.checkpoint();
   log_.request_sync(false);
   world_.events.emit(EventKind::compacted, log_.name(),
                      "compacted the offsets below {} from {} bytes to {}", plan_.end, bytes_before_,
                      bytes_after_);
-  if (filter_.purged() > 0) {
+  if (filter_->purged() > 0) {
     world_.events.emit(
         EventKind::tombstones_purged, log_.name(),
         "removed {} tombstones and markers below offset {}, which every replica has compacted past",
-        filter_.purged(), plan_.purge_below);
+        filter_->purged(), plan_.purge_below);
   }
   log_.enforce_retention();  // It had to wait.
 

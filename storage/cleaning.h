@@ -1,10 +1,12 @@
 #pragma once
 
 // One compaction of one log. It reads the part that is new for its keys, then rewrites the log from
-// its origin, a few segments into one at a time. It works in small steps between other events, and
-// the log is whole after each, so it may be dropped at any moment.
+// its origin, a few segments into one at a time. Reading, filtering and syncing leave the loop. The
+// log is whole after each step, so a compaction may be dropped at any moment.
 
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "storage/batch_filter.h"
 #include "storage/log.h"
@@ -29,6 +31,8 @@ class Cleaning {
   void cancel();
 
  private:
+  using Inputs = std::vector<BatchFilter::Input>;
+
   template <class Function>
   auto resume(Function function) {
     return lifetime_.guard([this, function = std::move(function)](auto&&... args) mutable {
@@ -40,9 +44,9 @@ class Cleaning {
   void begin_rewriting();
   bool output_is_complete() const;
   void read();
-  void step();
-  Result<size_t> take(kafka::Batch batch);  // Returns how many bytes that had to go through.
-  Result<> rewrite(const BatchFilter::Input& input);
+  Result<Inputs> inputs_in(const Span& span, const Result<Bytes>& bytes);
+  void learn(Inputs inputs);
+  void rewrite(Inputs inputs);
   void sync_output();
   void swap_in_output();
   void finish();
@@ -53,17 +57,13 @@ class Cleaning {
   Plan plan_;
   Callback<bool> done_;
   std::weak_ptr<char> permit_;
-  BatchFilter filter_;
+  std::shared_ptr<BatchFilter> filter_;  // A job that has it may outlive this.
 
   Offset next_;    // To be read.
   Offset mapped_;  // The keys below it are known. None until the rewriting begins.
-  Span span_;
-  std::optional<BatchReader> reader_;               // Of `span_`.
-  std::multimap<ProducerId, OffsetRange> aborted_;  // Those that overlap `span_`.
   std::optional<SegmentWriter> output_;
   uint64_t bytes_before_ = 0;
   uint64_t bytes_after_ = 0;
-  Timer timer_;
   Lifetime lifetime_;
 };
 

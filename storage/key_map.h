@@ -1,8 +1,8 @@
 #pragma once
 
 // The latest offset of each key, for one compaction. It holds the keys themselves, because with
-// digests a collision would delete a record. It never rehashes and is freed in a few large blocks,
-// so no call holds up the loop for long.
+// digests a collision would delete a record. It never rehashes, so its memory stays within the
+// budget, and it is freed in a few large blocks, so dropping it does not hold up the loop.
 
 #include <memory_resource>
 #include <string_view>

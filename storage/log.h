@@ -89,7 +89,8 @@ class Log {
   // Tombstones and markers go only below this, which replication works out. Only a cut lowers it.
   Offset cleaned_everywhere() const { return cleaned_everywhere_; }
   void set_cleaned_everywhere(Offset offset);
-  // Passes over the batches that compaction emptied, unless nothing else is below the limit.
+  // Passes over the batches that compaction emptied, unless nothing else is below the limit. Some
+  // clients never get past an answer that holds only those.
   Offset skip_empty(Offset from, Offset limit) const;
 
   // The batches from the one that holds `from`, wholly below `limit`. It checks few headers.

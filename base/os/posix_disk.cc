@@ -137,4 +137,6 @@ void PosixDisk::remove(const std::string& path, Done done) {
   loop_.offload([whole = root_ / path] { return remove_tree(whole); }, std::move(done));
 }
 
+void PosixDisk::compute(Job job, Done done) { loop_.offload(std::move(job), std::move(done)); }
+
 }  // namespace highwater::os

@@ -33,6 +33,7 @@ class PosixDisk final : public Disk {
   void sync(std::shared_ptr<File> file, Done done) override;
   void sync_directory(const std::string& directory, Done done) override;
   void remove(const std::string& path, Done done) override;
+  void compute(Job job, Done done) override;
 
  private:
   PosixDisk(Loop& loop, std::filesystem::path root, Descriptor lock)

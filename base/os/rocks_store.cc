@@ -85,7 +85,11 @@ Result<> RocksStore::commit(const std::vector<Write>& group) {
   rocksdb::WriteBatch changes;
   for (const Write& write : group) {
     for (const auto& [from, to] : write.batch.erasures) {
-      if (from < to) TRY(store_result(changes.DeleteRange(from, to), "write", directory_));
+      if (from >= to) continue;
+      // Every erased range slows later reads down, which an erased key does not.
+      const bool one_key = to == from + '\0';
+      TRY(store_result(one_key ? changes.Delete(from) : changes.DeleteRange(from, to), "write",
+                       directory_));
     }
     for (const auto& [key, value] : write.batch.puts) {
       TRY(store_result(changes.Put(key, value), "write", directory_));

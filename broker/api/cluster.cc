@@ -133,6 +133,7 @@ void handle(Services& services, Call& call, kafka::DescribeClusterRequest reques
                                           .controller = acting_controller(services)};
   if (request.endpoint_type != kafka::EndpointType::brokers) {
     report(response, Refusal{ErrorCode::mismatched_endpoint_type, "This is a broker's listener."});
+    return call.reply<kafka::DescribeClusterRequest>(response);
   }
   for (const auto& [id, broker] : services.image().brokers()) {
     const auto endpoint = services.endpoint(id, call);

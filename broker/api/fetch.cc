@@ -62,7 +62,8 @@ class FetchAttempt {
     // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
     const int64_t room = std::min<int64_t>(partition.max_bytes,
                                            std::min(request_.max_bytes, kMaxFetchBytes) - bytes_);
-    const auto span = log.locate(from, limit, std::max<int64_t>(room, 0), bytes_ == 0);
+    const auto span =
+        log.locate(log.skip_empty(from, limit), limit, std::max<int64_t>(room, 0), bytes_ == 0);
     if (!span) return refuse(ErrorCode::kafka_storage_error);
     if (span->end < limit) urgent_ = true;  // Waiting would not make it any longer.
     if (span->range.length == 0) return {};

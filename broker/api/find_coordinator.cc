@@ -5,9 +5,6 @@ namespace {
 
 using kafka::FindCoordinatorRequest;
 
-// The first client waits for the topic. Refusing would cost it a back-off of up to a second.
-constexpr Duration kInternalTopicWait = 3s;
-
 Outcome<kafka::BrokerEndpoint> coordinator_for(const Services& services, const Call& call,
                                                std::string_view topic, const std::string& key,
                                                const Outcome<>& creation) {
@@ -47,18 +44,14 @@ void handle(Services& services, Call& call, FindCoordinatorRequest request) {
       return refuse(ErrorCode::invalid_request, "Only groups and transactions have coordinators.");
     });
   }
-  const std::string topic(of_group ? kOffsetsTopic : kTransactionsTopic);
-  std::vector<Outcome<pb::ControllerRequest>> creation;
-  if (!services.image().topic(topic)) {
-    creation.emplace_back(internal_topic_creation(services.settings, topic));
-  }
-  services.forward(call, std::move(creation), kInternalTopicWait,
-                   [&services, &call, topic, request = std::move(request)](const auto& outcomes) {
-                     reply_with_coordinators(call, request, [&](const std::string& key) {
-                       return coordinator_for(services, call, topic, key,
-                                              outcomes.empty() ? Outcome<>() : outcomes.front());
-                     });
-                   });
+  const std::string_view topic = of_group ? kOffsetsTopic : kTransactionsTopic;
+  services.need_internal_topic(
+      call, topic,
+      [&services, &call, topic, request = std::move(request)](const Outcome<>& creation) {
+        reply_with_coordinators(call, request, [&](const std::string& key) {
+          return coordinator_for(services, call, topic, key, creation);
+        });
+      });
 }
 
 }  // namespace highwater

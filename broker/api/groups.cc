@@ -1,7 +1,8 @@
 // Joining a group, staying in it and leaving it.
 
-#include "broker/api/group_reply.h"
+#include "broker/api/coordinator_reply.h"
 #include "broker/api/handlers.h"
+#include "broker/groups/group_coordinator.h"
 
 namespace highwater {
 namespace {
@@ -72,7 +73,7 @@ void handle(Services& services, Call& call, HeartbeatRequest request) {
 void handle(Services& services, Call& call, LeaveGroupRequest request) {
   const bool single = call.version() < 3;
   if (single) request.members = {{request.member_id}};
-  GroupReply<LeaveGroupRequest> reply(call);
+  CoordinatorReply<LeaveGroupRequest> reply(call);
   reply.ask(
       coordinator_of_members(services, request.group_id),
       [&](GroupCoordinator& coordinator) -> Outcome<> {

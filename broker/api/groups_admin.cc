@@ -1,8 +1,9 @@
 // Describing, listing and deleting groups.
 
 #include "base/setting_text.h"
-#include "broker/api/group_reply.h"
+#include "broker/api/coordinator_reply.h"
 #include "broker/api/handlers.h"
+#include "broker/groups/group_coordinator.h"
 
 namespace highwater {
 namespace {
@@ -26,8 +27,8 @@ auto group_filter(const std::vector<std::string>& words) {
 }  // namespace
 
 void handle(Services& services, Call& call, DescribeGroupsRequest request) {
-  drop_repeated_groups(request.groups);
-  GroupReply<DescribeGroupsRequest> reply(call);
+  drop_repeats(request.groups);
+  CoordinatorReply<DescribeGroupsRequest> reply(call);
   auto& described = reply.response().groups;
   for (const std::string& id : request.groups) {
     described.emplace_back();
@@ -51,7 +52,7 @@ void handle(Services& services, Call& call, DescribeGroupsRequest request) {
 void handle(Services& services, Call& call, ListGroupsRequest request) {
   const auto wanted_state = group_filter(request.states_filter);
   const auto wanted_type = group_filter(request.types_filter);
-  GroupReply<ListGroupsRequest> reply(call);
+  CoordinatorReply<ListGroupsRequest> reply(call);
   for (const auto& found : services.groups.all()) {
     reply.ask(
         found,
@@ -74,8 +75,8 @@ void handle(Services& services, Call& call, ListGroupsRequest request) {
 }
 
 void handle(Services& services, Call& call, DeleteGroupsRequest request) {
-  drop_repeated_groups(request.groups_names);
-  GroupReply<DeleteGroupsRequest> reply(call);
+  drop_repeats(request.groups_names);
+  CoordinatorReply<DeleteGroupsRequest> reply(call);
   auto& results = reply.response().results;
   for (const std::string& id : request.groups_names) {
     results.push_back({id});

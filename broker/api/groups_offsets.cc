@@ -1,7 +1,8 @@
 // Committing, fetching and deleting a group's offsets.
 
-#include "broker/api/group_reply.h"
+#include "broker/api/coordinator_reply.h"
 #include "broker/api/handlers.h"
+#include "broker/groups/group_coordinator.h"
 
 namespace highwater {
 namespace {
@@ -33,7 +34,7 @@ ErrorCode as_commit_error(ErrorCode error, int16_t version) {
 template <class Request>
 void commit_offsets(Call& call, const Outcome<GroupCoordinator*>& found, OffsetCommit asked) {
   const auto commit = std::make_shared<const OffsetCommit>(std::move(asked));
-  GroupReply<Request> reply(call);
+  CoordinatorReply<Request> reply(call);
   reply.ask(
       found,
       [&](GroupCoordinator& coordinator) -> Outcome<> {
@@ -45,7 +46,7 @@ void commit_offsets(Call& call, const Outcome<GroupCoordinator*>& found, OffsetC
       [commit, version = call.version()](auto& response, ErrorCode error) {
         response.topics.clear();
         for (const auto& [name, partitions] : commit->topics) {
-          auto& results = response.topics.emplace_back(kafka::OffsetOutcomes{name}).partitions;
+          auto& results = response.topics.emplace_back(kafka::OutcomesOfTopic{name}).partitions;
           for (const auto& partition : partitions) {
             results.push_back({partition.index, as_commit_error<Request>(error, version)});
           }
@@ -119,8 +120,8 @@ void handle(Services& services, Call& call, TxnOffsetCommitRequest request) {
 void handle(Services& services, Call& call, OffsetFetchRequest request) {
   const bool single = call.version() < 8;
   if (single) request.groups = {std::move(request.group)};
-  drop_repeated_groups(request.groups, &OffsetFetchRequest::Group::group_id);
-  GroupReply<OffsetFetchRequest> reply(call);
+  drop_repeats(request.groups, &OffsetFetchRequest::Group::group_id);
+  CoordinatorReply<OffsetFetchRequest> reply(call);
   for (const OffsetFetchRequest::Group& asked : request.groups) {
     const auto result = [single, slot = reply.response().groups.size()](auto& response) -> auto& {
       return single ? response.group : response.groups[slot];
@@ -142,7 +143,7 @@ void handle(Services& services, Call& call, OffsetFetchRequest request) {
 }
 
 void handle(Services& services, Call& call, OffsetDeleteRequest request) {
-  GroupReply<OffsetDeleteRequest> reply(call);
+  CoordinatorReply<OffsetDeleteRequest> reply(call);
   reply.ask(
       services.groups.find(request.group_id),
       [&](GroupCoordinator& coordinator) -> Outcome<> {

@@ -15,9 +15,12 @@ void handle(Services& services, Call& call, kafka::InitProducerIdRequest request
 void handle(Services& services, Call& call, kafka::AddPartitionsToTxnRequest request);
 void handle(Services& services, Call& call, kafka::AddOffsetsToTxnRequest request);
 void handle(Services& services, Call& call, kafka::EndTxnRequest request);
+
+// transactions_admin.cc
 void handle(Services& services, Call& call, kafka::DescribeTransactionsRequest request);
 void handle(Services& services, Call& call, kafka::ListTransactionsRequest request);
 void handle(Services& services, Call& call, kafka::DescribeProducersRequest request);
+void handle(Services& services, Call& call, kafka::WriteTxnMarkersRequest request);
 
 // fetch.cc
 void handle(Services& services, Call& call, kafka::FetchRequest request);

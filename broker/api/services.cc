@@ -73,4 +73,12 @@ void Services::forward(Call& call, std::vector<Outcome<pb::ControllerRequest>> r
   }
 }
 
+// The first client waits for the topic. Refusing would cost it a back-off of up to a second.
+void Services::need_internal_topic(Call& call, std::string_view topic,
+                                   Callback<const Outcome<>&> done) const {
+  if (image().topic(std::string(topic))) return done({});
+  forward(call, {internal_topic_creation(settings, topic)}, 3s,
+          [done = std::move(done)](const auto& outcomes) mutable { done(outcomes.front()); });
+}
+
 }  // namespace highwater

@@ -50,6 +50,10 @@ struct Services {
   // Passes each request that is not already refused to the controller, and gives all the outcomes.
   void forward(Call& call, std::vector<Outcome<pb::ControllerRequest>> requests, Duration timeout,
                Callback<const std::vector<Outcome<>>&> done) const;
+
+  // Creates the topic unless it exists. Another client may be first, so look even after a failure.
+  void need_internal_topic(Call& call, std::string_view topic,
+                           Callback<const Outcome<>&> done) const;
 };
 
 // Fills in the error fields of one item of a response.

@@ -1,4 +1,5 @@
-#include "base/lookup.h"
+// A producer's requests: getting an id, adding to a transaction and ending it.
+
 #include "broker/api/handlers.h"
 
 namespace highwater {
@@ -6,10 +7,8 @@ namespace {
 
 using kafka::AddOffsetsToTxnRequest;
 using kafka::AddPartitionsToTxnRequest;
-using kafka::DescribeTransactionsRequest;
 using kafka::EndTxnRequest;
 using kafka::InitProducerIdRequest;
-using kafka::ListTransactionsRequest;
 
 // Asks the coordinator, and gives `respond` an error that this version knows and the id's owner.
 template <class Request>
@@ -37,44 +36,10 @@ kafka::AddPartitionsToTxnResponse each_added(const std::vector<kafka::Partitions
                                              auto error_of) {
   kafka::AddPartitionsToTxnResponse response;
   for (const auto& [name, indexes] : topics) {
-    auto& results =
-        response.topics.emplace_back(kafka::AddPartitionsToTxnResponse::Topic{name}).partitions;
+    auto& results = response.topics.emplace_back(kafka::OutcomesOfTopic{name}).partitions;
     for (const PartitionIndex index : indexes) results.push_back({index, error_of(name, index)});
   }
   return response;
-}
-
-// A response that is sent once all that it was built from is committed.
-template <class Request>
-struct HeldResponse {
-  explicit HeldResponse(Call& call)
-      : send(call.lifetime.guard([this, &call] { call.reply<Request>(response); })) {}
-
-  // Its copies of `self` keep the response, and the last one to be told sends it.
-  static void await(const std::shared_ptr<HeldResponse>& self, Journal& journal, auto on_error) {
-    ++self->awaited;
-    journal.when_committed([self, on_error](const Outcome<>& committed) {
-      if (!committed) on_error(self->response, committed.error().code);
-      self->release();
-    });
-  }
-  void release() {
-    if (--awaited == 0) send();
-  }
-
-  typename Request::Response response;
-  size_t awaited = 1;  // The handler counts as one.
-  Task send;
-};
-
-bool passes_filters(const ListTransactionsRequest& request, const Transaction& transaction,
-                    WallTime now) {
-  const auto lets_through = [](const auto& filter, const auto& value) {
-    return filter.empty() || std::ranges::find(filter, value) != filter.end();
-  };
-  return lets_through(request.states, name_of(transaction.phase)) &&
-         lets_through(request.producer_ids, transaction.producer.id) &&
-         (request.longer_than_ms < 0 || now - transaction.started > Millis(request.longer_than_ms));
 }
 
 }  // namespace
@@ -128,11 +93,7 @@ void handle(Services& services, Call& call, AddPartitionsToTxnRequest request) {
 
 // A client may name its group before it has looked for that coordinator, and so created the topic.
 void handle(Services& services, Call& call, AddOffsetsToTxnRequest request) {
-  std::vector<Outcome<pb::ControllerRequest>> creations;
-  if (!services.image().topic(std::string(kOffsetsTopic))) {
-    creations.emplace_back(internal_topic_creation(services.settings, kOffsetsTopic));
-  }
-  services.forward(call, std::move(creations), 1s, [&services, &call, request](const auto&) {
+  services.need_internal_topic(call, kOffsetsTopic, [&services, &call, request](const Outcome<>&) {
     const Image& image = services.image();
     const PartitionId id = coordinating_partition(image, kOffsetsTopic, request.group_id);
     if (!id.topic.valid()) {
@@ -158,93 +119,6 @@ void handle(Services& services, Call& call, EndTxnRequest request) {
       [](ErrorCode error, ProducerIdentity owner) {
         return kafka::EndTxnResponse{0ms, error, owner.id, owner.epoch};
       });
-}
-
-void handle(Services& services, Call& call, DescribeTransactionsRequest request) {
-  using Held = HeldResponse<DescribeTransactionsRequest>;
-  const auto held = std::make_shared<Held>(call);
-  std::set<std::string_view> seen;  // Naming an id many times must not multiply the answer.
-  for (const std::string& id : request.transactional_ids) {
-    if (!seen.insert(id).second) continue;
-    const size_t slot = held->response.transactions.size();
-    auto& result = held->response.transactions.emplace_back();
-    result.transactional_id = id;
-    const auto coordinator = services.transactions.coordinators().find(id);
-    if (id.empty() || !coordinator) {
-      result.error = id.empty() ? ErrorCode::invalid_request : coordinator.error().code;
-      continue;
-    }
-    if (const Transaction* transaction = (*coordinator)->find(id)) {
-      result.state = name_of(transaction->phase);
-      result.timeout = transaction->timeout;
-      result.started = transaction->started;
-      result.producer_id = transaction->producer.id;
-      result.producer_epoch = transaction->producer.epoch;
-      result.topics = transaction->topics();
-    } else {
-      result.error = ErrorCode::transactional_id_not_found;
-    }
-    Held::await(held, (*coordinator)->journal(), [slot, id](auto& response, ErrorCode error) {
-      response.transactions[slot] = {.error = error, .transactional_id = id};
-    });
-  }
-  held->release();
-}
-
-void handle(Services& services, Call& call, ListTransactionsRequest request) {
-  using Held = HeldResponse<ListTransactionsRequest>;
-  const auto held = std::make_shared<Held>(call);
-  for (const std::string& state : request.states) {
-    // Kafka knows two more states, but never stores them.
-    const bool known = std::ranges::count(kTransactionPhaseNames, state) > 0 || state == "Dead" ||
-                       state == "PrepareEpochFence";
-    if (!known) held->response.unknown_states.push_back(state);
-  }
-  // A partial list would pass for the whole. This is the code on which clients ask again.
-  const auto retry = [](auto& response, ErrorCode /*error*/) {
-    response = {.error = ErrorCode::coordinator_load_in_progress};
-  };
-  const WallTime now = services.world.clock.wall_time();
-  for (const auto& coordinator : services.transactions.coordinators().all()) {
-    if (!coordinator) {
-      retry(held->response, coordinator.error().code);
-      break;
-    }
-    (*coordinator)->for_each([&](const std::string& id, const Transaction& transaction) {
-      if (!passes_filters(request, transaction, now)) return;
-      held->response.transactions.push_back(
-          {id, transaction.producer.id, std::string(name_of(transaction.phase))});
-    });
-    Held::await(held, (*coordinator)->journal(), retry);
-  }
-  held->release();
-}
-
-void handle(Services& services, Call& call, kafka::DescribeProducersRequest request) {
-  kafka::DescribeProducersResponse response;
-  std::set<PartitionName> seen;
-  for (const auto& [topic, indexes] : request.topics) {
-    auto& results =
-        response.topics.emplace_back(kafka::DescribeProducersResponse::Topic{topic}).partitions;
-    for (const PartitionIndex index : indexes) {
-      if (!seen.insert({topic, index}).second) continue;
-      auto& result = results.emplace_back(kafka::DescribeProducersResponse::Partition{index});
-      // Any replica answers, so that an operator can compare them.
-      const PartitionId id = services.resolve(topic, index);
-      const auto* log = lookup(services.directory.logs(), id);
-      if (!log) {
-        result.error = services.image().partition(id) ? ErrorCode::not_leader_or_follower
-                                                      : ErrorCode::unknown_topic_or_partition;
-        continue;
-      }
-      for (const storage::ProducerView& producer : (*log)->producers()) {
-        result.producers.push_back({producer.id, producer.epoch.value, producer.last_sequence,
-                                    producer.last_timestamp, producer.coordinator_epoch,
-                                    producer.open_since});
-      }
-    }
-  }
-  call.reply<kafka::DescribeProducersRequest>(response);
 }
 
 }  // namespace highwater

@@ -51,10 +51,10 @@ class GroupCoordinator final : public Coordinator {
   std::vector<kafka::ListGroupsResponse::Group> list() const;
   Outcome<> delete_group(const std::string& id);
 
-  Outcome<std::vector<kafka::OffsetOutcomes>> commit(const OffsetCommit& commit);
+  Outcome<std::vector<kafka::OutcomesOfTopic>> commit(const OffsetCommit& commit);
   std::vector<kafka::OffsetFetchResponse::Topic> fetch(
       const kafka::OffsetFetchRequest::Group& asked, bool require_stable) const;
-  Outcome<std::vector<kafka::OffsetOutcomes>> delete_offsets(
+  Outcome<std::vector<kafka::OutcomesOfTopic>> delete_offsets(
       const kafka::OffsetDeleteRequest& request);
   void drop_deleted_topics();
 

@@ -6,7 +6,7 @@
 namespace highwater {
 
 using kafka::OffsetFetchResponse;
-using kafka::OffsetOutcomes;
+using kafka::OutcomesOfTopic;
 
 // None if there is no such partition.
 std::optional<TopicId> GroupCoordinator::topic_of(const PartitionName& partition) const {
@@ -29,13 +29,13 @@ Outcome<> GroupCoordinator::admit(const OffsetCommit& commit) {
   return refuse(error);
 }
 
-Outcome<std::vector<OffsetOutcomes>> GroupCoordinator::commit(const OffsetCommit& commit) {
+Outcome<std::vector<OutcomesOfTopic>> GroupCoordinator::commit(const OffsetCommit& commit) {
   TRY(admit(commit));
-  std::vector<OffsetOutcomes> outcomes;
+  std::vector<OutcomesOfTopic> outcomes;
   std::vector<JournalEntry> entries;
   size_t room = journal_.max_batch_bytes();
   for (const auto& [name, partitions] : commit.topics) {
-    auto& results = outcomes.emplace_back(OffsetOutcomes{name}).partitions;
+    auto& results = outcomes.emplace_back(OutcomesOfTopic{name}).partitions;
     for (const auto& asked : partitions) {
       const PartitionName partition{name, asked.index};
       const auto topic = topic_of(partition);
@@ -107,7 +107,7 @@ std::vector<OffsetFetchResponse::Topic> GroupCoordinator::fetch(
   return topics;
 }
 
-Outcome<std::vector<OffsetOutcomes>> GroupCoordinator::delete_offsets(
+Outcome<std::vector<OutcomesOfTopic>> GroupCoordinator::delete_offsets(
     const kafka::OffsetDeleteRequest& request) {
   const Entry* found = lookup(groups_, request.group_id);
   if (!found) return refuse(ErrorCode::group_id_not_found);
@@ -116,10 +116,10 @@ Outcome<std::vector<OffsetOutcomes>> GroupCoordinator::delete_offsets(
     return refuse(ErrorCode::non_empty_group);
   }
   const auto subscribed = found->group.subscriptions();
-  std::vector<OffsetOutcomes> outcomes;
+  std::vector<OutcomesOfTopic> outcomes;
   std::set<PartitionName> doomed;
   for (const auto& [name, partitions] : request.topics) {
-    auto& results = outcomes.emplace_back(OffsetOutcomes{name}).partitions;
+    auto& results = outcomes.emplace_back(OutcomesOfTopic{name}).partitions;
     for (const auto& [index] : partitions) {
       ErrorCode error = ErrorCode::none;
       if (!topic_of({name, index})) {

@@ -11,7 +11,6 @@
 #include <map>
 
 #include "base/ids.h"
-#include "base/lookup.h"
 
 namespace highwater {
 
@@ -22,11 +21,12 @@ class CleanedOffsets {
   }
 
   Offset lowest(const auto& replicas, NodeId leader, Offset leaders_own) const {
-    Offset lowest = leaders_own;
     for (const NodeId replica : replicas) {
-      const Report* report = lookup(reports_, replica);
-      if (replica != leader) lowest = std::min(lowest, report ? report->cleaned : Offset(0));
+      if (replica != leader && !reports_.contains(replica)) return Offset(0);
     }
+    Offset lowest = leaders_own;
+    // A replica that is being added may be copying before its leader has heard of the move.
+    for (const auto& [follower, report] : reports_) lowest = std::min(lowest, report.cleaned);
     return lowest;
   }
 

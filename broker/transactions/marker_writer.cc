@@ -16,12 +16,20 @@ Outcome<Leader*> MarkerWriter::leader(PartitionId id, LeaderEpoch claimed) {
 }
 
 void MarkerWriter::write(const pb::LeaderCall& call, Callback<ErrorCode> answer) {
-  const auto written = append(call);
+  await_commit(partition_of(call), append(call), std::move(answer));
+}
+
+void MarkerWriter::abort(PartitionId id, ProducerIdentity producer, Callback<ErrorCode> answer) {
+  await_commit(id, append_abort(id, producer), std::move(answer));
+}
+
+// Even if nothing was appended: what made the marker needless may not be committed yet.
+void MarkerWriter::await_commit(PartitionId id, const Outcome<Leader*>& written,
+                                Callback<ErrorCode> answer) {
   if (!written) return answer(written.error().code);
-  // Even if nothing was appended: what made the marker stale may not be committed yet.
-  unconfirmed_.emplace(partition_of(call), Unconfirmed{(*written)->epoch(), (*written)->log().end(),
-                                                       std::move(answer)});
-  on_news(partition_of(call));
+  unconfirmed_.emplace(
+      id, Unconfirmed{(*written)->epoch(), (*written)->log().end(), std::move(answer)});
+  on_news(id);
 }
 
 Outcome<Leader*> MarkerWriter::append(const pb::LeaderCall& call) {
@@ -33,8 +41,7 @@ Outcome<Leader*> MarkerWriter::append(const pb::LeaderCall& call) {
       .commit = call.marker().commit(),
       .coordinator_epoch = call.marker().coordinator_epoch()};
 
-  // Records in the epoch that a marker brings in are of the next transaction, which it must not
-  // end.
+  // Records in the epoch that a marker brings in are of the next transaction, not of its own.
   const storage::Log& log = (*found)->log();
   const auto producer = log.producer(marker.producer_id);
   if (producer && (producer->epoch > marker.producer_epoch ||
@@ -46,6 +53,18 @@ Outcome<Leader*> MarkerWriter::append(const pb::LeaderCall& call) {
     return *found;
   }
   TRY((*found)->append_marker(marker));
+  return *found;
+}
+
+Outcome<Leader*> MarkerWriter::append_abort(PartitionId id, ProducerIdentity identity) {
+  const auto found = leader(id, kNoEpoch);
+  TRY(found);
+  const auto producer = (*found)->log().producer(identity.id);
+  if (!producer || !producer->open_since.valid()) return *found;
+  if (producer->epoch != identity.epoch) return refuse(ErrorCode::invalid_producer_epoch);
+  TRY((*found)->append_marker({.producer_id = identity.id,
+                               .producer_epoch = identity.epoch,
+                               .coordinator_epoch = producer->coordinator_epoch}));
   return *found;
 }
 

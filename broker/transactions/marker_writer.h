@@ -4,6 +4,7 @@
 // orders, and confirms it only once no election can lose it.
 
 #include "broker/transactions/courier.h"
+#include "broker/transactions/transaction.h"
 
 namespace highwater {
 
@@ -12,6 +13,10 @@ class MarkerWriter {
   MarkerWriter(World& world, std::optional<Replicas>& replicas);
 
   void write(const pb::LeaderCall& call, Callback<ErrorCode> answer);
+
+  // On an operator's word, for a transaction whose marker was lost or whose coordinator forgot it.
+  void abort(PartitionId id, ProducerIdentity producer, Callback<ErrorCode> answer);
+
   void on_news(PartitionId id);
 
  private:
@@ -23,6 +28,8 @@ class MarkerWriter {
 
   Outcome<Leader*> leader(PartitionId id, LeaderEpoch claimed);
   Outcome<Leader*> append(const pb::LeaderCall& call);
+  Outcome<Leader*> append_abort(PartitionId id, ProducerIdentity identity);
+  void await_commit(PartitionId id, const Outcome<Leader*>& written, Callback<ErrorCode> answer);
   Outcome<bool> committed(PartitionId id, const Unconfirmed& marker);
   void confirm(PartitionId id);
 

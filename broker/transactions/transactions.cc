@@ -24,10 +24,14 @@ void Transactions::on_news(PartitionId id) {
   coordinators_.on_news(id);
 }
 
+Outcome<TransactionCoordinator*> Transactions::coordinator_of(const std::string& transactional_id) {
+  if (transactional_id.empty()) return refuse(ErrorCode::invalid_request);
+  return coordinators_.find(transactional_id);
+}
+
 void Transactions::decide(const std::string& transactional_id, TransactionCoordinator::Rule rule,
                           TransactionCoordinator::Reply reply) {
-  if (transactional_id.empty()) return reply(refuse(ErrorCode::invalid_request));
-  const auto coordinator = coordinators_.find(transactional_id);
+  const auto coordinator = coordinator_of(transactional_id);
   if (!coordinator) return reply(std::unexpected(coordinator.error()));
   (*coordinator)->decide(transactional_id, std::move(rule), std::move(reply));
 }

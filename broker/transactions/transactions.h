@@ -15,7 +15,8 @@ class Transactions {
   Transactions(World& world, const NodeSettings& settings, const ControllerLink& controller,
                std::optional<Replicas>& replicas, TransactionCoordinator::IdSource take_id);
 
-  Coordinators<TransactionCoordinator>& coordinators() { return coordinators_; }
+  Outcome<TransactionCoordinator*> coordinator_of(const std::string& transactional_id);
+  std::vector<Outcome<TransactionCoordinator*>> all_coordinators() { return coordinators_.all(); }
 
   // Passes the request to the id's coordinator, which must be on this broker.
   void decide(const std::string& transactional_id, TransactionCoordinator::Rule rule,
@@ -25,6 +26,10 @@ class Transactions {
   // so inside this call, and returns null. Destroying the admission abandons it.
   std::unique_ptr<Admission> admit(TransactionalWrite write, Duration timeout,
                                    Callback<Outcome<>> done);
+
+  void abort_in(PartitionId id, ProducerIdentity producer, Callback<ErrorCode> answer) {
+    marker_writer_.abort(id, producer, std::move(answer));
+  }
 
   void accept(std::unique_ptr<PeerStream> stream) { callers_.accept(std::move(stream)); }
   void on_metadata() { courier_.on_metadata(); }

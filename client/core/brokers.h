@@ -23,6 +23,8 @@ class Brokers {
   // ago. The bootstrap addresses stay among the choices, in case every known broker has moved.
   Line& any();
 
+  std::string silence() const;  // For a timeout's message: names the addresses that owe an answer.
+
  private:
   Line& line(const Address& address, Lane lane);
 

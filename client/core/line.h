@@ -52,6 +52,9 @@ class Line final : Receiver<Bytes> {
                  }});
   }
 
+  // For one who would rather keep its request until it can leave. Only while not `connected`.
+  void when_connected(Reply<> reply);
+
   // Fails all that it carries, as a broken connection would.
   void disconnect(std::string_view reason);
 
@@ -63,13 +66,12 @@ class Line final : Receiver<Bytes> {
 
  private:
   struct Call {
-    const kafka::Api* api = nullptr;
+    const kafka::Api* api = nullptr;  // None if it only waits for the connection.
     SendOptions options;
     std::move_only_function<Frame(const kafka::RequestHeader&)> encode;
     Callback<const Answer<Bytes>&, int16_t> finish;
     int16_t version = 0;
     int32_t correlation_id = 0;
-    Instant deadline;
   };
 
   static Failure unreadable(const Error& error);
@@ -79,12 +81,13 @@ class Line final : Receiver<Bytes> {
   void ask_for_versions(int16_t version);
   void learn_versions(const Bytes& frame);
   void transmit(Call call);
-  void watch_deadlines();
+  void await_first();
+  void finish_first(const Bytes& frame);
   void finish_written();
-  void fail_all(ErrorCode code, std::string_view reason);
+  Task hang_up(ErrorCode code, std::string_view reason);  // The task tells the callers.
 
   void on_message(Bytes frame) override;
-  void on_drained() override { finish_written(); }
+  void on_drained() override;
   void on_closed(std::string_view reason) override;
 
   Environment environment_;
@@ -101,7 +104,7 @@ class Line final : Receiver<Bytes> {
   int failures_ = 0;
   std::optional<Instant> last_failure_;
   Instant reconnect_at_;
-  Timer timer_;  // For the backoff, then the setup, then the first deadline.
+  Timer timer_;  // For the backoff, then the setup, then the first reply that is owed.
   Timer written_timer_;
   Lifetime lifetime_;
 };

@@ -20,6 +20,10 @@ struct TopicMetadata {
   TopicId id;
   std::vector<PartitionLeader> partitions;  // By index. Empty until the topic is found.
   ErrorCode error = ErrorCode::none;        // Of the latest answer. The partitions outlast it.
+
+  bool has(PartitionIndex index) const {
+    return index.valid() && index.value < std::ssize(partitions);
+  }
 };
 
 class Metadata {

@@ -38,18 +38,17 @@ struct RequestList {
   }
 };
 
-using ServedRequests =
-    RequestList<ProduceRequest, FetchRequest, ListOffsetsRequest, MetadataRequest,
-                FindCoordinatorRequest, ApiVersionsRequest, CreateTopicsRequest,
-                DeleteTopicsRequest, DeleteRecordsRequest, InitProducerIdRequest,
-                OffsetForLeaderEpochRequest, DescribeConfigsRequest, AlterConfigsRequest,
-                CreatePartitionsRequest, IncrementalAlterConfigsRequest, ElectLeadersRequest,
-                AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest,
-                DescribeLogDirsRequest, AlterReplicaLogDirsRequest, DescribeQuorumRequest,
-                DescribeClusterRequest, AddPartitionsToTxnRequest, AddOffsetsToTxnRequest,
-                EndTxnRequest, DescribeProducersRequest, DescribeTransactionsRequest,
-                ListTransactionsRequest, JoinGroupRequest, SyncGroupRequest, HeartbeatRequest,
-                LeaveGroupRequest, OffsetCommitRequest, TxnOffsetCommitRequest, OffsetFetchRequest,
-                OffsetDeleteRequest, DescribeGroupsRequest, ListGroupsRequest, DeleteGroupsRequest>;
+using ServedRequests = RequestList<
+    ProduceRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, FindCoordinatorRequest,
+    ApiVersionsRequest, CreateTopicsRequest, DeleteTopicsRequest, DeleteRecordsRequest,
+    InitProducerIdRequest, OffsetForLeaderEpochRequest, DescribeConfigsRequest, AlterConfigsRequest,
+    CreatePartitionsRequest, IncrementalAlterConfigsRequest, ElectLeadersRequest,
+    AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest, DescribeLogDirsRequest,
+    AlterReplicaLogDirsRequest, DescribeQuorumRequest, DescribeClusterRequest,
+    AddPartitionsToTxnRequest, AddOffsetsToTxnRequest, EndTxnRequest, WriteTxnMarkersRequest,
+    DescribeProducersRequest, DescribeTransactionsRequest, ListTransactionsRequest,
+    JoinGroupRequest, SyncGroupRequest, HeartbeatRequest, LeaveGroupRequest, OffsetCommitRequest,
+    TxnOffsetCommitRequest, OffsetFetchRequest, OffsetDeleteRequest, DescribeGroupsRequest,
+    ListGroupsRequest, DeleteGroupsRequest>;
 
 }  // namespace highwater::kafka

@@ -1,17 +1,10 @@
 #include "testbed/cluster/reports.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
+#include "base/table.h"
+#include "testbed/cluster/document.h"
 
 namespace highwater::cluster {
 namespace {
-
-using Document = nlohmann::ordered_json;
-using Table = std::vector<std::vector<std::string>>;
-
-std::string document_text(const Document& document) {
-  return document.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
-}
 
 Document node_document(const NodeLayout& node, std::optional<pid_t> pid) {
   return {{"id", node.id.value},
@@ -23,19 +16,9 @@ Document node_document(const NodeLayout& node, std::optional<pid_t> pid) {
           {"log_dir", node.log_dir().native()}};
 }
 
-Document ids_document(const std::vector<NodeId>& ids) {
-  Document list = Document::array();
-  for (const NodeId id : ids) list.push_back(id.value);
-  return list;
-}
-
 Offset log_end_of(const PartitionView& partition, NodeId replica) {
   const auto found = partition.log_end.find(replica);
   return found == partition.log_end.end() ? kNoOffset : found->second;
-}
-
-Document offset_document(Offset offset) {
-  return offset.valid() ? Document(offset.value) : Document();
 }
 
 Document partition_document(const PartitionView& partition) {
@@ -52,25 +35,6 @@ Document partition_document(const PartitionView& partition) {
           {"elr", ids_document(partition.elr)},
           {"high_watermark", offset_document(partition.high_watermark)},
           {"log_end", std::move(log_end)}};
-}
-
-std::string number_cell(int64_t number) { return number < 0 ? "-" : std::to_string(number); }
-
-std::string list_cell(const auto& items) {
-  return items.empty() ? "-" : fmt::format("{}", fmt::join(items, ","));
-}
-
-std::string table_text(const Table& table) {
-  std::vector<size_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : table) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("{:{}}  ", row[i], widths[i]);
-    text += row.back() + "\n";
-  }
-  return text;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 #include <sstream>
 
+#include "base/duration_text.h"
 #include "base/setting_text.h"
 
 namespace highwater {
@@ -28,17 +29,6 @@ std::optional<int32_t> parse_small(std::string_view text) {
   const auto number = parse_integer(text);
   if (!number || *number < -INT32_MAX || *number > INT32_MAX) return std::nullopt;
   return static_cast<int32_t>(*number);
-}
-
-Result<Duration> parse_duration(std::string_view word) {
-  constexpr std::pair<std::string_view, Duration> kUnits[] = {
-      {"us", 1us}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}};
-  for (const auto& [suffix, unit] : kUnits) {
-    if (!word.ends_with(suffix)) continue;
-    if (const auto count = parse_small(word.substr(0, word.size() - suffix.size())))
-      return *count * unit;
-  }
-  return fail("{} is not a duration such as 500ms, 30s or 2m", in_quotes(word));
 }
 
 Result<Target> parse_target(std::string_view word) {

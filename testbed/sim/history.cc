@@ -1,5 +1,7 @@
 #include "testbed/sim/history.h"
 
+#include "proto/kafka/marker.h"
+
 namespace highwater::sim {
 namespace {
 
@@ -11,75 +13,130 @@ std::string testimony(const History::Witness& witness) {
   return fmt::format("broker {} {}", witness.broker, kVerbs[static_cast<int>(witness.evidence)]);
 }
 
-std::unexpected<Breach> breach(std::string invariant, std::string what) {
-  return std::unexpected(Breach{std::move(invariant), std::move(what)});
+bool same_batch(const kafka::BatchHeader& one, const kafka::BatchHeader& other) {
+  return one.base_offset == other.base_offset && one.crc == other.crc;
 }
 
 }  // namespace
 
-Result<void, Breach> History::add(const kafka::BatchHeader& batch, const Witness& witness) {
-  // The last batch that starts below this one's end is the only one that it could overlap.
-  auto known = batches_.lower_bound(batch.end_offset());
-  if (known != batches_.begin() && (--known)->second.end > batch.base_offset) {
-    auto& [base, entry] = *known;
-    if (base == batch.base_offset && entry.crc == batch.crc) {
+Verdict History::add(const StoredBatch& batch, const Witness& witness) {
+  // The last batch that starts below this one's end is the only one that it could be.
+  auto known = entries_.lower_bound(batch.end_offset());
+  if (known != entries_.begin() && (--known)->second.header.end_offset() > batch.base_offset) {
+    Entry& entry = known->second;
+    if (same_batch(entry.header, batch)) {
       if (witness.evidence > entry.witness.evidence) {
         entry.witness = {witness.evidence, witness.broker, entry.witness.epoch};
       }
       return {};
     }
-    constexpr const char* kInvariants[] = {"Match", "Stable read", "Durable"};
-    return breach(
-        kInvariants[static_cast<int>(std::max(witness.evidence, entry.witness.evidence))],
-        fmt::format("{} one record at offset {}, and later {} another", testimony(entry.witness),
-                    std::max(base, batch.base_offset), testimony(witness)));
+    if (may_be_remains(batch)) {
+      const auto remains = remains_in(batch);
+      if (remains) return {};
+      return breach(remains.error().invariant, "broker {} {}", witness.broker,
+                    remains.error().what);
+    }
+    constexpr const char* kBroken[] = {"Match", "Stable read", "Durable"};
+    return breach(kBroken[static_cast<int>(std::max(witness.evidence, entry.witness.evidence))],
+                  "{} one record at offset {}, and later {} another", testimony(entry.witness),
+                  std::max(known->first, batch.base_offset), testimony(witness));
   }
-  batches_[batch.base_offset] = {batch.end_offset(), batch.crc, witness};
-  records_ += batch.record_count;
 
-  if (!batch.producer_id.valid() || producers_expire) return {};
-  const auto [first, fresh] = sequences_.try_emplace(
-      {batch.producer_id, batch.producer_epoch, batch.base_sequence}, batch.base_offset);
-  if (fresh) return {};
-  return breach("Once", fmt::format("sequence {} of producer {} is committed at offsets {} and {}",
-                                    batch.base_sequence, batch.producer_id, first->second,
-                                    batch.base_offset));
-}
-
-Result<void, Breach> History::check_held(const StoredLog& log, LeaderEpoch epoch) const {
-  auto held = log.batches.begin();
-  for (auto known = batches_.lower_bound(deleted_below_); known != batches_.end(); ++known) {
-    const auto& [base, entry] = *known;
-    while (held != log.batches.end() && held->base_offset < base) ++held;
-    const bool there =
-        held != log.batches.end() && held->base_offset == base && held->crc == entry.crc;
-    if (there || entry.witness.epoch > epoch) continue;
-    return breach(
-        entry.witness.evidence == Evidence::acknowledged ? "Durable" : "Complete",
-        fmt::format("lacks the record at offset {}, which {}: its log {}", base,
-                    testimony(entry.witness),
-                    base < log.end() ? "has another there" : fmt::format("ends at {}", log.end())));
+  auto records = kafka::read_records({batch, Bytes(std::string(batch.bytes))});
+  if (!records) return breach("Stable read", "{} a batch that cannot be read", testimony(witness));
+  Entry& added = entries_[batch.base_offset] = {batch, std::move(*records), witness};
+  if (batch.control) {
+    const auto marker = kafka::read_marker({batch, Bytes(nullptr, batch.bytes)});
+    added.fate = marker && marker->commit ? Fate::visible : Fate::aborted;
+  } else {
+    records_ += batch.record_count;
+  }
+  for (auto next = entries_.find(end_); next != entries_.end() && next->first == end_; ++next) {
+    end_ = next->second.header.end_offset();
+    TRY(take_in_order(next->second));
   }
   return {};
 }
 
-Result<void, Breach> History::check_sequences(const StoredLog& log) {
-  std::map<ProducerId, const kafka::BatchHeader*> latest;
-  for (const kafka::BatchHeader& batch : log.batches) {
-    if (!batch.producer_id.valid()) continue;
-    const kafka::BatchHeader* last = std::exchange(latest[batch.producer_id], &batch);
-    if (!last) continue;
-    const int32_t next = last->last_sequence() == INT32_MAX ? 0 : last->last_sequence() + 1;
-    if (batch.producer_epoch == last->producer_epoch
-            ? batch.base_sequence == next
-            : batch.producer_epoch > last->producer_epoch && batch.base_sequence == 0) {
+Verdict History::take_in_order(Entry& entry) {
+  const kafka::BatchHeader& header = entry.header;
+  if (header.control) {
+    for (Entry* ended : std::exchange(producers_[header.producer_id].open, {})) {
+      ended->marker = header.base_offset;
+      decide(*ended, entry.fate);
+    }
+    return follow_sequence(header);
+  }
+  if (header.producer_id.valid()) TRY(follow_sequence(header));
+  if (on_logged) on_logged(entry);
+  if (header.transactional) {
+    producers_[header.producer_id].open.push_back(&entry);
+  } else {
+    decide(entry, Fate::visible);
+  }
+  return {};
+}
+
+Verdict History::follow_sequence(const kafka::BatchHeader& batch) {
+  Producer& producer = producers_[batch.producer_id];
+  const ProducerEpoch epoch = std::exchange(producer.epoch, batch.producer_epoch);
+  if (batch.producer_epoch != epoch) producer.last_sequence.reset();
+  if (batch.base_sequence < 0) return {};  // A coordinator wrote it.
+  const auto last = std::exchange(producer.last_sequence, batch.last_sequence());
+  if (!epoch.valid() || producers_expire) return {};
+
+  const int32_t next = !last || *last == INT32_MAX ? 0 : *last + 1;
+  if (batch.producer_epoch >= epoch && batch.base_sequence == next) return {};
+  return breach("Once",
+                "sequence {} (epoch {}) of producer {} is committed at offset {}, where its "
+                "sequence {} (epoch {}) was due",
+                batch.base_sequence, batch.producer_epoch, batch.producer_id, batch.base_offset,
+                next, std::max(epoch, batch.producer_epoch));
+}
+
+void History::decide(Entry& entry, Fate fate) {
+  entry.fate = fate;
+  for (const kafka::Record& record : entry.records) {
+    if (record.key && fate == Fate::visible)
+      versions_[record.key->view()][record.offset] = record.value.has_value();
+  }
+  if (on_decided) on_decided(entry);
+}
+
+const History::Entry* History::entry_holding(Offset offset) const {
+  const auto next = entries_.upper_bound(offset);
+  if (next == entries_.begin()) return nullptr;
+  const Entry& entry = std::prev(next)->second;
+  return offset < entry.header.end_offset() ? &entry : nullptr;
+}
+
+const History::Entry* History::oldest_open() const {
+  const Entry* oldest = nullptr;
+  for (const auto& [id, producer] : producers_) {
+    if (producer.open.empty()) continue;
+    const Entry* first = producer.open.front();
+    if (!oldest || first->header.base_offset < oldest->header.base_offset) oldest = first;
+  }
+  return oldest;
+}
+
+Verdict History::check_held(const StoredLog& log, LeaderEpoch epoch) {
+  auto held = log.batches.begin();
+  for (auto known = entries_.lower_bound(deleted_below_); known != entries_.end(); ++known) {
+    const auto& [base, entry] = *known;
+    while (held != log.batches.end() && held->end_offset() <= base) ++held;
+    const bool covered = held != log.batches.end() && held->base_offset <= base;
+    if (entry.witness.epoch > epoch || (covered && same_batch(*held, entry.header))) continue;
+    if (covered && may_be_remains(*held)) {
+      TRY(remains_in(*held));
       continue;
     }
-    return breach(
-        "Once", fmt::format("holds sequence {} (epoch {}) of producer {} at offset {}, right after "
-                            "its sequence {} (epoch {})",
-                            batch.base_sequence, batch.producer_epoch, batch.producer_id,
-                            batch.base_offset, last->last_sequence(), last->producer_epoch));
+    return breach(entry.witness.evidence == Evidence::acknowledged ? "Durable" : "Complete",
+                  "lacks the record at offset {}, which {}: its log {}", base,
+                  testimony(entry.witness),
+                  covered            ? "has another there"
+                  : base < log.start ? fmt::format("starts at {}", log.start)
+                                     : fmt::format("ends at {}", log.end()));
   }
   return {};
 }

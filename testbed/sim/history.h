@@ -1,19 +1,18 @@
 #pragma once
 
-// All that is known to be committed in one partition, and how each batch of it became known. It
-// only grows, and whatever contradicts it breaks an invariant.
+// All that is known to be committed in one partition, as it was first written, and how each batch
+// of it became known. It only grows, and whatever contradicts it breaks an invariant. The members
+// are defined in history.cc, and those that know what compaction may do in history_compaction.cc.
 
+#include <functional>
 #include <map>
-#include <string>
+#include <set>
 
+#include "proto/kafka/records.h"
 #include "testbed/sim/stored_log.h"
+#include "testbed/sim/violation.h"
 
 namespace highwater::sim {
-
-struct Breach {
-  std::string invariant;
-  std::string what;
-};
 
 class History {
  public:
@@ -26,31 +25,62 @@ class History {
     LeaderEpoch epoch;  // The batch was committed in this one or an earlier one.
   };
 
-  Result<void, Breach> add(const kafka::BatchHeader& batch, const Witness& witness);
+  enum class Fate { open, visible, aborted };  // To a read_committed consumer.
 
-  // Fails unless the log holds each batch that was committed by that epoch and is not deleted.
-  Result<void, Breach> check_held(const StoredLog& log, LeaderEpoch epoch) const;
-
-  // Fails unless each producer's sequences run on without a gap or a repeat.
-  static Result<void, Breach> check_sequences(const StoredLog& log);
-
-  void note_deleted_below(Offset offset) { deleted_below_ = std::max(deleted_below_, offset); }
-  int64_t records() const { return records_; }
-  Offset end() const { return batches_.empty() ? Offset(0) : batches_.rbegin()->second.end; }
-
-  bool producers_expire = false;  // Then a retry may rightly be stored twice.
-
- private:
   struct Entry {
-    Offset end;
-    uint32_t crc;
+    kafka::BatchHeader header;
+    std::vector<kafka::Record> records;
     Witness witness;
+    Fate fate = Fate::open;
+    Offset marker;  // That ended its transaction.
   };
 
-  std::map<Offset, Entry> batches_;
-  std::map<std::tuple<ProducerId, ProducerEpoch, int32_t>, Offset> sequences_;
+  Verdict add(const StoredBatch& batch, const Witness& witness);
+
+  // Fails unless the log holds each batch that was committed by that epoch and is not deleted.
+  Verdict check_held(const StoredLog& log, LeaderEpoch epoch);
+
+  // Fails if the log has lost a tombstone or a marker, but not the records that needed it.
+  Verdict check_purges(const StoredLog& log);
+
+  void note_deleted_below(Offset offset) { deleted_below_ = std::max(deleted_below_, offset); }
+  int64_t records() const { return records_; }  // Markers aside.
+  Offset end() const { return end_; }           // All below it is known.
+  const Entry* entry_holding(Offset offset) const;
+  const Entry* oldest_open() const;  // The first batch of a transaction that has no marker yet.
+  bool may_be_compacted_away(const Entry& entry, const kafka::Record& record) const;
+
+  bool compacts = false;
+  bool producers_expire = false;  // Then a retry may rightly be stored twice.
+
+  // For batches of records: the first in the log's order, the second once the fate is known.
+  std::function<void(const Entry&)> on_logged;
+  std::function<void(const Entry&)> on_decided;
+
+ private:
+  struct Producer {
+    ProducerEpoch epoch;
+    std::optional<int32_t> last_sequence;  // In that epoch.
+    std::vector<Entry*> open;
+  };
+
+  // What is left of one or more entries: the offsets of its records.
+  using Remains = std::set<Offset>;
+
+  Verdict take_in_order(Entry& entry);
+  Verdict follow_sequence(const kafka::BatchHeader& batch);
+  void decide(Entry& entry, Fate fate);
+  bool may_be_remains(const StoredBatch& batch) const;
+  Result<const Remains*, Breach> remains_in(const StoredBatch& batch);
+  std::optional<bool> holds(const StoredLog& log, Offset offset);
+
+  std::map<Offset, Entry> entries_;
+  Offset end_{0};
   Offset deleted_below_{0};
   int64_t records_ = 0;
+  std::map<ProducerId, Producer> producers_;
+  std::map<std::string_view, std::map<Offset, bool>> versions_;  // Of each key. False: a tombstone.
+  std::map<std::pair<Offset, uint32_t>, Remains> remains_;       // By base offset and CRC.
 };
 
 }  // namespace highwater::sim

@@ -1,9 +1,47 @@
 #pragma once
 
+// The invariants, and the ways of saying that one broke.
+
+#include <array>
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+
 namespace highwater::sim {
+
+struct Invariant {
+  std::string_view name;
+  std::string_view statement;
+};
+
+inline constexpr auto kInvariants = std::to_array<Invariant>({
+    {"Durable", "An acknowledged record stays at its offset, until retention or compaction"},
+    {"Complete", "Every replica that could be elected holds all committed records"},
+    {"Match", "Replicas agree on all that they take for committed"},
+    {"Stable read", "What a consumer was served never changes"},
+    {"Monotone", "The end offset that a current leader reports never falls"},
+    {"Once", "Each record of an idempotent producer is in the log once, in order"},
+    {"One leader", "An epoch of a partition, or a term of the controllers, has one leader"},
+    {"Owner", "Only a partition's owner in the current generation commits its offset"},
+    {"Atomic", "All of a transaction is visible or none is, as its client was told"},
+    {"Client", "What a client tells its application is true of the log"},
+    {"Live", "Work resumes in bounded time once enough of the cluster is healthy"},
+});
+
+struct Breach {
+  std::string invariant;
+  std::string what;
+};
+
+using Verdict = Result<void, Breach>;
+
+template <class... Args>
+std::unexpected<Breach> breach(std::string invariant, fmt::format_string<Args...> format,
+                               Args&&... args) {
+  return std::unexpected(
+      Breach{std::move(invariant), fmt::format(format, std::forward<Args>(args)...)});
+}
 
 struct Violation {
   std::string invariant;

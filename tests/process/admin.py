@@ -54,6 +54,22 @@ DESCRIBE_QUORUM = Api(
     {"error": INT16, **_topics({**_LOG, "voters": _REPLICAS, "observers": _REPLICAS})},
     flexible=True,
 )
+_BROKER = {"id": INT32, "host": STRING, "port": INT32, "rack": STRING, "fenced": BOOL}
+DESCRIBE_CLUSTER = Api(
+    60,
+    2,
+    {"operations": BOOL, "endpoint_type": INT8, "fenced": BOOL},
+    {
+        "throttle_ms": INT32,
+        **_OUTCOME,
+        "endpoint_type": INT8,
+        "cluster_id": STRING,
+        "controller": INT32,
+        "brokers": [_BROKER],
+        "operations": INT32,
+    },
+    flexible=True,
+)
 DESCRIBE_LOG_DIRS = Api(
     35,
     4,

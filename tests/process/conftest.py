@@ -10,6 +10,7 @@ import itertools
 import pytest
 
 from client import Client
+from groups import Group
 from harness import Cluster
 from jvm import Java
 from sites import Site
@@ -82,6 +83,14 @@ def topic(client, name):
     """An empty topic of one partition on the shared cluster."""
     client.create_topic(name)
     return name
+
+
+@pytest.fixture
+def group(client, name):
+    """A group without members or offsets, whose coordinator on the shared cluster is ready."""
+    group = Group(client, f"readers-of-{name}")
+    group.await_coordinator()
+    return group
 
 
 @pytest.fixture(scope="session")

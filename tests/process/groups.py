@@ -1,11 +1,11 @@
-"""The oldest served version of each group request, and a group to send them about."""
+"""An old version of each group request, and a group to send them about."""
 
 from typing import Any
 
 import apis
 from client import Client, about, only_partition
 from harness import wait_for
-from wire import BYTES, INT16, INT32, INT64, STRING, Api, Error, encode
+from wire import BOOL, BYTES, INT16, INT32, INT64, STRING, Api, Error, encode
 
 OFFSETS_TOPIC = "__consumer_offsets"
 
@@ -44,6 +44,17 @@ COMMIT = Api(
 )
 FETCH = Api(
     9, 1, {"group": STRING, **_topics()}, _topics(offset=INT64, metadata=STRING, error=INT16)
+)
+FETCH_STABLE = Api(
+    9,
+    7,
+    {"group": STRING, "topics": [{"name": STRING, "partitions": [INT32]}], "stable": BOOL},
+    {
+        "throttle_ms": INT32,
+        **_topics(offset=INT64, leader_epoch=INT32, metadata=STRING, error=INT16),
+        "error": INT16,
+    },
+    flexible=True,
 )
 DELETE_OFFSETS = Api(
     47,
@@ -137,6 +148,10 @@ class Group:
 
     def fetch(self, topic: str, partition: int = 0) -> Any:
         return only_partition(self.call(FETCH, **about(topic, partition)))
+
+    def fetch_stable(self, topic: str) -> Any:
+        topics = [{"name": topic, "partitions": [0]}]
+        return only_partition(self.call(FETCH_STABLE, topics=topics, stable=True))
 
     def describe(self) -> Any:
         return self.call(DESCRIBE, groups=[self.name]).groups[0]

@@ -1,4 +1,4 @@
-"""Looking at the quorum and at disks, and the settings that Kafka's tools change."""
+"""Looking at the cluster, its quorum and its disks, and the settings that Kafka's tools change."""
 
 import shutil
 import time
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import apis
-from admin import ALTER_REPLICA_LOG_DIRS, APPEND, DELETE, DESCRIBE_LOG_DIRS, SET, SUBTRACT, Admin
+from admin import ALTER_REPLICA_LOG_DIRS, APPEND, DELETE, DESCRIBE_CLUSTER, DESCRIBE_LOG_DIRS, SET, SUBTRACT, Admin
 from batches import batch_of
 from client import BROKER, TOPIC, only_partition
 from harness import BROKERS, wait_for
@@ -42,6 +42,25 @@ def await_level_quorum(admin):
         return log if {r.log_end for r in log.voters + log.observers} == {log.committed} else None
 
     return wait_for(level, "every node to hold the whole metadata log")
+
+
+def test_the_cluster_lists_a_fenced_broker_only_on_request(start_cluster):
+    cluster = start_cluster()
+    admin = Admin(cluster.live_brokers)
+
+    def describe(fenced=False, endpoint_type=1):
+        request = {"operations": False, "endpoint_type": endpoint_type, "fenced": fenced}
+        return admin.call(DESCRIBE_CLUSTER, request)
+
+    cluster.kill(1)
+    wait_for(lambda: len(describe().brokers) == 2, "broker 1 to be fenced")
+
+    live = describe()
+    assert {b.id: f"{b.host}:{b.port}" for b in live.brokers} == cluster.live_brokers()
+    assert live.controller in cluster.live_brokers()
+    assert {b.id: b.fenced for b in describe(fenced=True).brokers} == {1: True, 2: False, 3: False}
+    controllers = describe(endpoint_type=2)
+    assert (controllers.error, controllers.brokers) == (Error.MISMATCHED_ENDPOINT_TYPE, [])
 
 
 def test_any_broker_describes_the_quorum(cluster, admin):
@@ -171,10 +190,11 @@ def test_a_throttle_that_is_only_validated_is_not_stored(admin):
     assert RATE not in admin.settings("1", BROKER)
 
 
-def test_a_topics_throttled_replicas_are_a_list(admin, topic):
+@pytest.mark.parametrize("key", [REPLICAS, "follower.replication.throttled.replicas"])
+def test_a_topics_throttled_replicas_are_a_list(admin, topic, key):
     def after(operation, value):
-        error = admin.change(TOPIC, topic, (REPLICAS, operation, value)).error
-        return error, admin.settings(topic)[REPLICAS].value
+        error = admin.change(TOPIC, topic, (key, operation, value)).error
+        return error, admin.settings(topic)[key].value
 
     assert after(APPEND, "0:1") == (Error.NONE, "0:1")
     assert after(APPEND, "0:2, 0:1,0:3") == (Error.NONE, "0:1,0:2,0:3")

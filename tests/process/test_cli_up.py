@@ -55,8 +55,14 @@ def test_combined_gives_the_first_three_brokers_both_roles(site):
 def test_replication_defaults_are_capped_at_the_number_of_brokers(site, brokers):
     site.start("--brokers", brokers, "--controllers", "1")
     assert list(site.nodes) == [*range(1, brokers + 1), 101]
-    assert site.setting("default.replication.factor") == str(brokers)
-    assert site.setting("min.insync.replicas") == str(brokers)
+    for key in (
+        "default.replication.factor",
+        "min.insync.replicas",
+        "offsets.topic.replication.factor",
+        "transaction.state.log.replication.factor",
+        "transaction.state.log.min.isr",
+    ):
+        assert site.setting(key) == str(brokers)
 
 
 def test_the_kafka_profile_yields_to_set(site):
@@ -65,6 +71,7 @@ def test_the_kafka_profile_yields_to_set(site):
     site.start("--profile", "kafka")
     assert site.setting("broker.session.timeout.ms") == "9000"
     assert site.setting("broker.heartbeat.interval.ms") == "2000"
+    assert site.setting("group.initial.rebalance.delay.ms") == "3000"
     assert site.setting("leader.lease.enable") == "false"
     assert site.setting("broker.fence.on.refused.connection") == "false"
     assert site.setting("replica.lag.time.max.ms") == "1234"

@@ -6,21 +6,25 @@ same name, so one that is named differently needs a line in RENAMED.
 
 import functools
 import json
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("HIGHWATER_BUILD", "build/release")
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
+import apis
+import groups
+from batches import CODECS
+from client import Client, about
+from harness import HIGHWATER, ROOT
+from wire import INT16, Error, encode, frame, request_header
+
+# Kafka 4 has dropped this version, so tests/process/groups.py stands in for its encoder.
+NOT_IN_JAVA = ("OffsetCommit", 8, 1)
 
 # Our member: the fields of Kafka's that it may stand for, in snake case and without "_ms".
 RENAMED = {
     "authorized_operations": ["topic_authorized_operations"],
-    "commit": ["committed"],
+    "commit": ["committed", "transaction_result"],
     "config_error": ["topic_config_error_code"],
     "controller": ["controller_id"],
     "epoch": ["producer_epoch"],
@@ -81,17 +85,28 @@ def converse(command, lines):
 
 
 def highwater(lines):
-    return converse([BUILD / "tests" / "codec_echo"], lines)
+    return converse([HIGHWATER.parent / "tests" / "codec_echo"], lines)
 
 
 @pytest.fixture(scope="module")
-def java(tmp_path_factory):
-    classes = tmp_path_factory.mktemp("codec-check")
-    jars = subprocess.check_output([ROOT / "tests" / "kafka", "classpath"], text=True).strip()
-    source = ROOT / "tests" / "java" / "CodecCheck.java"
-    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, source], check=True)
-    quick = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-    return functools.partial(converse, ["java", *quick, "-cp", f"{classes}:{jars}", "CodecCheck"])
+def codec_check(java):
+    return functools.partial(converse, java.command("CodecCheck"))
+
+
+@pytest.fixture(scope="module")
+def samples(codec_check):
+    """Seeded requests and responses of every served version, as Java encodes them."""
+    versions = [
+        (api["name"], api["key"], version)
+        for api in highwater(["served"])
+        for version in range(api["oldest"], api["newest"] + 1)
+    ]
+    versions.remove(NOT_IN_JAVA)
+    samples = codec_check(f"messages {key} {version}" for _, key, version in versions)
+    assert {(s["name"], s["key"], s["version"], s["kind"]) for s in samples} == {
+        (*version, kind) for version in versions for kind in ("Request", "Response")
+    }
+    return samples
 
 
 @functools.cache
@@ -141,18 +156,7 @@ def compare_struct(members, theirs, path):
             assert members.pop(member) == parse_default(default), f"default of {path}.{field}"
 
 
-def test_every_served_version_agrees_with_the_java_client(java):
-    versions = [
-        (api["name"], api["key"], version)
-        for api in highwater(["served"])
-        for version in range(api["oldest"], api["newest"] + 1)
-    ]
-    samples = java(f"messages {key} {version}" for _, key, version in versions)
-    assert versions
-    assert {(s["name"], s["key"], s["version"], s["kind"]) for s in samples} == {
-        (*version, kind) for version in versions for kind in ("Request", "Response")
-    }
-
+def test_every_served_version_agrees_with_the_java_client(samples):
     echoes = highwater(
         f"Request {s['frame']}"
         if s["kind"] == "Request"
@@ -167,14 +171,63 @@ def test_every_served_version_agrees_with_the_java_client(java):
         assert echo["shortest"] == len(sample["frame"]) // 2, f"a truncated {title} decodes"
 
 
-def test_batches_agree_with_the_java_client_from_every_codec_to_every_codec(java):
-    produced = java(f"build {codec}" for codec in CODECS)
+def test_the_version_that_java_lacks_agrees_with_the_tests_own_encoder():
+    request = {"group": "g", "generation": 3, "member": "m"}
+    request |= about("t", 5, offset=7, time=9, metadata="n")
+    sent = request_header(groups.COMMIT, 1) + encode(groups.COMMIT.request, request)
+    [echo] = highwater([f"Request {sent.hex()}"])
+
+    def fields(**sent):
+        return {"sent": sent, "unset": [], "defaults": {}}
+
+    partition = fields(
+        index=5, committed_offset=7, commit_timestamp=9, committed_metadata=b"n".hex()
+    )
+    topic = fields(name=b"t".hex(), partitions=[partition])
+    expected = fields(group_id=b"g".hex(), generation=3, member_id=b"m".hex(), topics=[topic])
+    compare(echo["fields"], expected, "OffsetCommitRequest v1")
+    assert echo["frame"] == sent.hex()
+
+
+def test_a_broker_answers_every_served_version_whatever_its_fields_hold(start_cluster, samples):
+    """Some clients never ask which versions there are, so a range may have no hole."""
+    client = Client(start_cluster("--brokers", "1", "--controllers", "1").live_brokers)
+    for key_type in (0, 1):
+        found = client.call(apis.FIND_COORDINATOR, {"key": "any", "key_type": key_type})
+        assert found.error == Error.NONE
+    answers = []
+    with client.connect() as connection:
+        for sample in (sample for sample in samples if sample["kind"] == "Request"):
+            request = bytes.fromhex(sample["frame"])
+            connection.socket.sendall(frame(request))
+            answer = connection.read(int.from_bytes(connection.read(4)))
+            assert answer[:4] == request[4:8], "the correlation id"
+            answers.append(f"Response {sample['key']} {sample['version']} {answer.hex()}")
+    assert [echo["error"] for echo in highwater(answers) if "error" in echo] == []
+
+
+def test_a_version_just_outside_its_range_closes_the_connection(client, samples):
+    """Each request is well formed in the version next to it. ApiVersions alone gets an answer."""
+    requests = {(s["key"], s["version"]): s["frame"] for s in samples if s["kind"] == "Request"}
+    served = {*requests, NOT_IN_JAVA[1:]}
+    for (key, version), request in requests.items():
+        for unserved in (version - 1, version + 1):
+            if (key, unserved) in served or key == apis.API_VERSIONS.key:
+                continue
+            with client.connect() as connection:
+                header = encode(INT16, key) + encode(INT16, unserved)
+                connection.socket.sendall(frame(header + bytes.fromhex(request)[len(header) :]))
+                assert connection.closes_without_reply(), (key, unserved)
+
+
+def test_batches_agree_with_the_java_client_from_every_codec_to_every_codec(codec_check):
+    produced = codec_check(f"build {codec}" for codec in CODECS)
     cases = [(batch, codec) for batch in produced for codec in CODECS]
     echoes = highwater(
         f"batch {codec.replace('none', 'uncompressed')} {batch['bytes']}" for batch, codec in cases
     )
     assert [echo["error"] for echo in echoes if "error" in echo] == []
-    stored = java(f"read {echo['stored']}" for echo in echoes)
+    stored = codec_check(f"read {echo['stored']}" for echo in echoes)
 
     assert len(cases) == len(CODECS) ** 2
     for (batch, codec), echo, reread in zip(cases, echoes, stored, strict=True):

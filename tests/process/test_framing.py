@@ -14,7 +14,7 @@ from wire import Api, Error, frame, request_header
 
 SOFTWARE = {"software": "test", "version": "1"}
 NEEDED_VERSIONS = {
-    0: (0, 11),  # Produce: librdkafka compresses only if version 0 is among them.
+    0: (0, 12),  # Produce: librdkafka compresses only if version 0 is among them.
     1: (4, 16),  # Fetch
     2: (1, 7),  # ListOffsets
     3: (0, 12),  # Metadata
@@ -33,6 +33,10 @@ NEEDED_VERSIONS = {
     21: (0, 2),  # DeleteRecords
     22: (0, 4),  # InitProducerId
     23: (2, 4),  # OffsetForLeaderEpoch
+    24: (0, 3),  # AddPartitionsToTxn
+    25: (0, 3),  # AddOffsetsToTxn
+    26: (0, 5),  # EndTxn
+    27: (1, 1),  # WriteTxnMarkers
     28: (0, 5),  # TxnOffsetCommit
     32: (1, 4),  # DescribeConfigs
     33: (0, 2),  # AlterConfigs
@@ -46,6 +50,9 @@ NEEDED_VERSIONS = {
     47: (0, 0),  # OffsetDelete
     55: (0, 2),  # DescribeQuorum
     60: (0, 2),  # DescribeCluster
+    61: (0, 0),  # DescribeProducers
+    65: (0, 0),  # DescribeTransactions
+    66: (0, 1),  # ListTransactions
 }
 
 

@@ -13,13 +13,6 @@ from harness import BROKERS, KAFKA, run
 from wire import Error
 
 
-@pytest.fixture
-def group(client, name):
-    group = Group(client, f"readers-of-{name}")
-    group.await_coordinator()
-    return group
-
-
 @pytest.mark.parametrize(("key_type", "topic"), [(0, OFFSETS_TOPIC), (1, "__transaction_state")])
 def test_the_first_search_for_a_coordinator_creates_its_topic(start_cluster, key_type, topic):
     client = Client(start_cluster("--brokers", "1").live_brokers)

@@ -90,7 +90,7 @@ def test_any_range_lists_every_aborted_transaction_that_overlaps_it(client, topi
 
 
 @both_versions
-def test_a_zombie_is_fenced_in_the_words_of_each_version(client, topic, name, version):
+def test_a_zombie_is_fenced_in_the_words_of_each_version(client, group, topic, name, version):
     zombie = Producer(client, topic, version).start()
     zombie.write(topic, b"zombie")
     successor = Producer(client, topic, version).start()
@@ -99,6 +99,7 @@ def test_a_zombie_is_fenced_in_the_words_of_each_version(client, topic, name, ve
     assert [zombie.init(v) for v in (3, 4)] == [old, new]
     assert [zombie.add(topic, v) for v in range(4)] == [old, old, new, new]
     assert [zombie.ask(add_offsets(v), group="g").error for v in range(4)] == [old, old, new, new]
+    assert [zombie.send_offset(group, topic, 1, v) for v in range(6)] == [old] * 6
     for commit in (True, False):
         assert [zombie.try_end(commit, v) for v in range(6)] == [old, old, new, new, new, new]
     client.create_topic(f"{name}-untouched")
@@ -120,6 +121,40 @@ def test_a_write_to_a_partition_that_was_not_added_is_refused(client, topic):
     assert client.read(topic) == []
 
 
+def test_offsets_that_were_not_added_are_refused(client, group, topic):
+    producer = Producer(client, topic, version=1).start()
+    errors = [producer.send_offset(group, topic, 1, version) for version in range(5)]
+    assert errors == [Error.INVALID_TXN_STATE] * 4 + [Error.TRANSACTION_ABORTABLE]
+    assert group.fetch_stable(topic).error == Error.NONE
+
+
+@pytest.mark.parametrize("version", range(6))
+def test_offsets_are_pending_until_their_transaction_ends(client, group, topic, version):
+    producer = Producer(client, topic, 2 if version == 5 else 1).start()
+    for offset, commit in [(1, True), (2, False)]:
+        assert version == 5 or producer.ask(add_offsets(3), group=group.name).error == Error.NONE
+        assert producer.send_offset(group, topic, offset, version) == Error.NONE
+        assert group.fetch_stable(topic).error == Error.UNSTABLE_OFFSET_COMMIT
+        assert group.fetch(topic).offset != offset
+        assert producer.try_end(commit) == Error.NONE
+        wait_for(lambda: group.fetch_stable(topic).error == Error.NONE, "the marker")
+        assert group.fetch(topic).offset == 1
+
+
+def test_offsets_are_checked_against_the_group_only_where_they_name_a_member(client, group, topic):
+    group.join(topic)
+    producer = Producer(client, topic).start()
+    member = group.claim
+    for claim, error in [
+        ({"generation": member["generation"] + 1}, Error.ILLEGAL_GENERATION),
+        ({"member": "stranger"}, Error.UNKNOWN_MEMBER_ID),
+        ({"generation": -1, "member": ""}, Error.NONE),
+        ({}, Error.NONE),
+    ]:
+        group.claim = member | claim
+        assert producer.send_offset(group, topic, 1) == error
+
+
 def test_a_second_producer_cannot_ride_on_the_check_of_the_first(client, name):
     client.create_topic(name, partitions=1)
     producer = Producer(client, name).start()
@@ -138,14 +173,20 @@ def test_a_second_producer_cannot_ride_on_the_check_of_the_first(client, name):
 
 
 @both_versions
-def test_an_abandoned_transaction_times_out_and_frees_the_stable_offset(client, topic, version):
-    producer = Producer(client, topic, version, timeout_ms=1000).start()
+def test_an_abandoned_transaction_times_out_and_frees_records_and_offsets(
+    client, group, topic, version
+):
+    producer = Producer(client, topic, version, timeout_ms=2000).start()
     began = time.monotonic()
     producer.write(topic, b"abandoned")
+    assert version == 2 or producer.ask(add_offsets(3), group=group.name).error == Error.NONE
+    assert producer.send_offset(group, topic, 1, 5 if version == 2 else 3) == Error.NONE
     client.write(topic, b"plain")
     await_stable(client, topic)
+    wait_for(lambda: group.fetch_stable(topic).error == Error.NONE, "the offset to be freed")
 
-    assert time.monotonic() - began > 0.99
+    assert time.monotonic() - began > 1.99
+    assert group.fetch(topic).offset == -1
     assert read_committed(client, topic) == [b"plain"]
     assert producer.try_end(commit=True) == Error.PRODUCER_FENCED
     assert producer.init() == Error.NONE

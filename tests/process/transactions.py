@@ -6,6 +6,7 @@ from typing import Any
 import apis
 from batches import CONTROL, TRANSACTIONAL, batch_of, split_batches
 from client import Client, about, only_partition, produce_request
+from groups import Group
 from harness import wait_for
 from wire import BOOL, INT16, INT32, INT64, STRING, Api, Error
 
@@ -41,6 +42,15 @@ def add_offsets(version: int) -> Api:
 def end_txn(version: int) -> Api:
     response = _ANSWER | (_IDENTITY if version >= 5 else {})
     return Api(26, version, {**_OWNER, "commit": BOOL}, response, version >= 3)
+
+
+def commit_offsets(version: int) -> Api:
+    member = {"generation": INT32, "member": STRING, "instance": STRING} if version >= 3 else {}
+    epoch = {"leader_epoch": INT32} if version >= 2 else {}
+    partition = {"index": INT32, "offset": INT64, **epoch, "metadata": STRING}
+    topics = {"topics": [{"name": STRING, "partitions": [partition]}]}
+    request = {"transactional_id": STRING, "group": STRING, **_IDENTITY, **member, **topics}
+    return Api(28, version, request, {"throttle_ms": INT32, **_results()}, version >= 3)
 
 
 def produce(version: int) -> Api:
@@ -100,6 +110,11 @@ class Producer:
     def write(self, topic: str, value: bytes, **fields: Any) -> None:
         assert self.version == 2 or self.add(topic) == Error.NONE
         assert self.send(topic, value, 12 if self.version == 2 else 11, **fields) == Error.NONE
+
+    def send_offset(self, group: Group, topic: str, offset: int, version: int = 5) -> Error:
+        position = about(topic, offset=offset, leader_epoch=-1, metadata=None)
+        fields = {"transactional_id": self.name, **self.identity, "instance": None, **position}
+        return Error(only_partition(group.call(commit_offsets(version), **fields)).error)
 
     def try_end(self, commit: bool, version: int | None = None) -> Error:
         if version is None:

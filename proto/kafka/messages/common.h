@@ -43,4 +43,25 @@ struct CurrentLeader {
   }
 };
 
+// How each partition fared, in an answer that has no more to say.
+struct OutcomesOfTopic {
+  struct Partition {
+    PartitionIndex index;
+    ErrorCode error = ErrorCode::none;
+
+    void fields(auto& wire) {
+      wire(index);
+      wire(error);
+    }
+  };
+
+  std::string name;
+  std::vector<Partition> partitions;
+
+  void fields(auto& wire) {
+    wire(name);
+    wire(partitions);
+  }
+};
+
 }  // namespace highwater::kafka

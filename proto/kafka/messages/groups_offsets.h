@@ -6,30 +6,9 @@
 
 namespace highwater::kafka {
 
-// How each partition fared, in the answer to a commit or a deletion.
-struct OffsetOutcomes {
-  struct Partition {
-    PartitionIndex index;
-    ErrorCode error = ErrorCode::none;
-
-    void fields(auto& wire) {
-      wire(index);
-      wire(error);
-    }
-  };
-
-  std::string name;
-  std::vector<Partition> partitions;
-
-  void fields(auto& wire) {
-    wire(name);
-    wire(partitions);
-  }
-};
-
 struct OffsetCommitResponse {
   Millis throttle_time = 0ms;
-  std::vector<OffsetOutcomes> topics;
+  std::vector<OutcomesOfTopic> topics;
 
   void fields(auto& wire) {
     wire(throttle_time, since(3));
@@ -87,7 +66,7 @@ struct OffsetCommitRequest {
 
 struct TxnOffsetCommitResponse {
   Millis throttle_time = 0ms;
-  std::vector<OffsetOutcomes> topics;
+  std::vector<OutcomesOfTopic> topics;
 
   void fields(auto& wire) {
     wire(throttle_time);
@@ -240,7 +219,7 @@ struct OffsetFetchRequest {
 struct OffsetDeleteResponse {
   ErrorCode error = ErrorCode::none;
   Millis throttle_time = 0ms;
-  std::vector<OffsetOutcomes> topics;
+  std::vector<OutcomesOfTopic> topics;
 
   void fields(auto& wire) {
     wire(error);

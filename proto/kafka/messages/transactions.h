@@ -18,28 +18,8 @@ struct PartitionsOfTopic {
 };
 
 struct AddPartitionsToTxnResponse {
-  struct Partition {
-    PartitionIndex index;
-    ErrorCode error = ErrorCode::none;
-
-    void fields(auto& wire) {
-      wire(index);
-      wire(error);
-    }
-  };
-
-  struct Topic {
-    std::string name;
-    std::vector<Partition> partitions;
-
-    void fields(auto& wire) {
-      wire(name);
-      wire(partitions);
-    }
-  };
-
   Millis throttle_time = 0ms;
-  std::vector<Topic> topics;
+  std::vector<OutcomesOfTopic> topics;
 
   void fields(auto& wire) {
     wire(throttle_time);
@@ -130,6 +110,48 @@ struct EndTxnRequest {
     wire(producer_epoch);
     wire(commit);
   }
+};
+
+struct WriteTxnMarkersResponse {
+  struct Marker {
+    ProducerId producer_id;
+    std::vector<OutcomesOfTopic> topics;
+
+    void fields(auto& wire) {
+      wire(producer_id);
+      wire(topics);
+    }
+  };
+
+  std::vector<Marker> markers;
+
+  void fields(auto& wire) { wire(markers); }
+};
+
+struct WriteTxnMarkersRequest {
+  static constexpr Api kApi{
+      .key = 27, .name = "WriteTxnMarkers", .oldest = 1, .newest = 1, .first_flexible = 1};
+  using Response = WriteTxnMarkersResponse;
+
+  struct Marker {
+    ProducerId producer_id;
+    ProducerEpoch producer_epoch;
+    bool commit = false;
+    std::vector<PartitionsOfTopic> topics;
+    int32_t coordinator_epoch = -1;  // Not used: a high one would fence the real coordinator.
+
+    void fields(auto& wire) {
+      wire(producer_id);
+      wire(producer_epoch);
+      wire(commit);
+      wire(topics);
+      wire(coordinator_epoch);
+    }
+  };
+
+  std::vector<Marker> markers;
+
+  void fields(auto& wire) { wire(markers); }
 };
 
 struct DescribeProducersResponse {

@@ -324,6 +324,8 @@ void SimDisk::remove(const std::string& path, Done done) {
       std::move(done));
 }
 
+void SimDisk::compute(Job job, Done done) { slowly(std::move(job), std::move(done)); }
+
 void SimDisk::power_cut() {
   constexpr Loss kLosses[] = {Loss::nothing, Loss::some, Loss::some, Loss::some, Loss::everything};
   power_cut(random_.pick(kLosses));

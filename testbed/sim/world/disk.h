@@ -36,6 +36,7 @@ class SimDisk final : public Disk {
   void sync(std::shared_ptr<File> file, Done done) override;
   void sync_directory(const std::string& directory, Done done) override;
   void remove(const std::string& path, Done done) override;
+  void compute(Job job, Done done) override;
 
   // End the process before these three.
   void power_cut();  // With a loss drawn from the seed.

@@ -19,6 +19,7 @@ class NoDisk final : public Disk {
   void sync(std::shared_ptr<File>, Done) override {}
   void sync_directory(const std::string&, Done) override {}
   void remove(const std::string&, Done) override {}
+  void compute(Job, Done) override {}
 };
 
 uint64_t seeds(uint64_t usual) {

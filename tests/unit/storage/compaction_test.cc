@@ -317,7 +317,7 @@ TEST_F(Compaction, ACrashAtAnyMomentLeavesTheOldSegmentsOrTheNew) {
     for (const char* keys : {"ab", "c", "a", "c", "z"}) write(keys);
     run_until_rewriting();
     rig_.run_for(delay);
-    delay.count() % 300 == 0 ? rig_.power_cut(Loss::random) : rig_.kill();
+    delay.count() % 300 == 0 ? rig_.power_cut(Loss::some) : rig_.kill();
     rig_.start();
     ASSERT_FALSE(log().damaged());
     log().set_high_watermark(log().end());

@@ -9,6 +9,33 @@ Result<Bytes> read_checked(Log& log, const Span& span) {
   return bytes;
 }
 
+std::vector<kafka::Record> read_committed(Log& log) {
+  std::vector<kafka::Record> records;
+  const Offset limit = log.last_stable_offset();
+  for (Offset from = log.start(); from < limit;) {
+    const Span span = log.locate(log.skip_empty(from, limit), limit, 300, true).value();
+    if (span.range.length == 0) break;
+    std::vector<AbortedTransaction> aborted = log.aborted_between(span.base, span.end);
+    const auto batches = kafka::split_batches(read_checked(log, span).value()).value();
+    for (const kafka::Batch& batch : batches) {
+      const auto covers = [&](const AbortedTransaction& transaction) {
+        return transaction.producer_id == batch.header.producer_id &&
+               transaction.first_offset < batch.header.end_offset();
+      };
+      // A consumer is not told where an aborted transaction ends. It waits for the marker.
+      if (batch.header.control) {
+        if (!kafka::read_marker(batch).value().commit) std::erase_if(aborted, covers);
+      } else if (!batch.header.transactional || std::ranges::none_of(aborted, covers)) {
+        const auto inside = kafka::read_records(batch).value();
+        std::ranges::copy_if(inside, std::back_inserter(records),
+                             [&](const kafka::Record& record) { return record.offset >= from; });
+      }
+    }
+    from = span.end;
+  }
+  return records;
+}
+
 Rig::Rig(uint64_t seed) : disk(scheduler, seed), random_(~seed) {
   settings.id = NodeId(1);
   settings.log_dir = "data";
@@ -70,17 +97,30 @@ Log& Rig::create(const TopicSettings& topic, PartitionId id) {
 
 kafka::Batch Rig::batch(Offset base, const BatchRecipe& recipe) {
   std::vector<kafka::Record> records(recipe.times.empty() ? recipe.records : recipe.times.size());
+  if (!recipe.keys.empty()) records.resize(recipe.keys.size());
   for (size_t i = 0; i < records.size(); ++i) {
     records[i].timestamp =
         recipe.times.empty() ? process->wall_time() : WallTime(Millis(recipe.times[i]));
     std::string value = std::to_string(random_.next());
     value.resize(recipe.value_size, '.');
     records[i].value = Bytes(std::move(value));
+    if (recipe.keys.empty()) continue;
+    records[i].key = Bytes(std::string(1, static_cast<char>(std::tolower(recipe.keys[i]))));
+    if (std::isupper(recipe.keys[i]) != 0) records[i].value.reset();
   }
   const ProducerEpoch producer_epoch(
       static_cast<int16_t>(recipe.producer < 0 ? -1 : recipe.producer_epoch));
-  kafka::Batch built = kafka::build_batch(
-      records, {recipe.codec, ProducerId(recipe.producer), producer_epoch, recipe.sequence});
+  kafka::Batch built =
+      kafka::build_batch(records, {recipe.codec, ProducerId(recipe.producer), producer_epoch,
+                                   recipe.sequence, recipe.transactional});
+  built.stamp(base, LeaderEpoch(recipe.epoch));
+  return built;
+}
+
+kafka::Batch Rig::marker(Offset base, bool commit, const BatchRecipe& recipe) const {
+  const ProducerEpoch producer_epoch(static_cast<int16_t>(recipe.producer_epoch));
+  kafka::Batch built = kafka::build_marker(
+      {ProducerId(recipe.producer), producer_epoch, commit, recipe.epoch}, process->wall_time());
   built.stamp(base, LeaderEpoch(recipe.epoch));
   return built;
 }

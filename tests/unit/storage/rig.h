@@ -34,9 +34,12 @@ struct BatchRecipe {
   int sequence = -1;
   std::vector<int64_t> times;  // Of the records; the present if there are none.
   kafka::Codec codec = kafka::Codec::none;
+  std::string keys;  // A letter for each record. A capital is a tombstone of its small letter.
+  bool transactional = false;
 };
 
 Result<Bytes> read_checked(Log& log, const Span& span);
+std::vector<kafka::Record> read_committed(Log& log);  // As a consumer does, from the start.
 
 class Rig {
  public:
@@ -52,6 +55,7 @@ class Rig {
   Log& create(const TopicSettings& topic = {}, PartitionId id = kOrders);
   Log& log(PartitionId id = kOrders) { return *directory->logs().at(id); }
   kafka::Batch batch(Offset base, const BatchRecipe& recipe = {});
+  kafka::Batch marker(Offset base, bool commit, const BatchRecipe& recipe) const;
   void append(int batches, const BatchRecipe& recipe = {}, PartitionId id = kOrders);
   std::string read_all();  // From the origin of the first log.
 

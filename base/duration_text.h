@@ -1,0 +1,14 @@
+#pragma once
+
+// Durations as people write them on a command line: 500ms, 30s, 2m.
+
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+namespace highwater {
+
+Result<Duration> parse_duration(std::string_view text);  // It may be negative.
+
+}  // namespace highwater
