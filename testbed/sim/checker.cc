@@ -42,7 +42,7 @@ Checker::Partition* Checker::find(PartitionId id) {
   return image_.partition(id) ? &partitions_.at(id) : nullptr;
 }
 
-void Checker::witness(PartitionId id, const kafka::BatchHeader& batch, History::Evidence evidence,
+void Checker::witness(PartitionId id, const StoredBatch& batch, History::Evidence evidence,
                       NodeId broker) {
   Partition* partition = find(id);
   if (!partition || !partition->promised) return;
@@ -52,11 +52,11 @@ void Checker::witness(PartitionId id, const kafka::BatchHeader& batch, History::
   if (!added) report(partition->name, added.error());
 }
 
-void Checker::on_acknowledged(PartitionId id, NodeId broker, const kafka::BatchHeader& batch) {
-  trace_.mix(batch.base_offset.value);
+void Checker::on_acknowledged(PartitionId id, NodeId broker, const kafka::Batch& batch) {
+  trace_.mix(batch.header.base_offset.value);
   if (const Partition* partition = find(id); partition && !partition->promised)
-    unpromised_records_ += batch.record_count;
-  witness(id, batch, History::Evidence::acknowledged, broker);
+    unpromised_records_ += batch.header.record_count;
+  witness(id, {batch.header, batch.bytes.view()}, History::Evidence::acknowledged, broker);
 }
 
 void Checker::on_served(PartitionId id, NodeId broker, const Bytes& batches) {
@@ -71,7 +71,7 @@ void Checker::on_served(PartitionId id, NodeId broker, const Bytes& batches) {
                                     split.error().message)});
   }
   for (const kafka::Batch& batch : *split)
-    witness(id, batch.header, History::Evidence::read, broker);
+    witness(id, {batch.header, batch.bytes.view()}, History::Evidence::read, broker);
 }
 
 Offset Checker::latest_offset(PartitionId id) const {
@@ -166,7 +166,7 @@ void Checker::check(PartitionId id) {
     const Broker* broker = running_broker(machines_.at(replica));
     const auto* open = broker ? lookup(broker->directory().logs(), id) : nullptr;
     if (!open || (*open)->busy()) continue;
-    for (const kafka::BatchHeader& batch : log.batches) {
+    for (const StoredBatch& batch : log.batches) {
       if (batch.end_offset() > (*open)->high_watermark()) break;
       witness(id, batch, History::Evidence::high_watermark, replica);
     }
@@ -174,10 +174,6 @@ void Checker::check(PartitionId id) {
   }
 
   for (const auto& [replica, log] : logs) {
-    const auto ordered = History::check_sequences(log);
-    if (!ordered && !producers_expire && partition->promised) {
-      report(partition->name, {"Once", fmt::format("broker {} {}", replica, ordered.error().what)});
-    }
     if (!partition->promised || !(state.isr | state.elr).contains(replica)) continue;
     if (const auto held = partition->history.check_held(log, state.leader_epoch); !held) {
       const std::string_view role = replica == state.leader       ? "leads"

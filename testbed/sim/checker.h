@@ -30,7 +30,7 @@ class Checker {
   Losses& losses() { return losses_; }
 
   // From clients.
-  void on_acknowledged(PartitionId id, NodeId broker, const kafka::BatchHeader& batch);
+  void on_acknowledged(PartitionId id, NodeId broker, const kafka::Batch& batch);
   void on_served(PartitionId id, NodeId broker, const Bytes& batches);
   Offset latest_offset(PartitionId id) const;  // The highest that any leader has reported.
   void on_latest_offset(PartitionId id, NodeId broker, LeaderEpoch epoch, Offset floor,
@@ -58,8 +58,7 @@ class Checker {
   Partition* find(PartitionId id);
   void check(PartitionId id);
   void check_leader(PartitionId id, Partition& partition, NodeId broker, const StoredLog& log);
-  void witness(PartitionId id, const kafka::BatchHeader& batch, History::Evidence evidence,
-               NodeId broker);
+  void witness(PartitionId id, const StoredBatch& batch, History::Evidence evidence, NodeId broker);
 
   Machines& machines_;
   Trace& trace_;

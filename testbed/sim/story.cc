@@ -48,13 +48,13 @@ const Write& SimCluster::produce(PartitionId id, std::string value, Acks acks,
   Write& write = writes_.emplace_back();
   client.send(broker, produce_request(checker.image().name_of(id), batch, acks, 20s), 25s,
               [this, &write, id, broker, acks, topic = checker.image().name_of(id).topic,
-               header = batch.header](const auto& response) mutable {
+               sent = kafka::Batch(batch)](const auto& response) mutable {
                 write.finished = true;
                 if (!response) return;
                 write.error = only_partition(*response).error;
-                header.base_offset = write.offset = only_partition(*response).base_offset;
+                sent.header.base_offset = write.offset = only_partition(*response).base_offset;
                 if (write.acknowledged() && acks == Acks::all && !checker.was_recreated(topic))
-                  checker.on_acknowledged(id, broker, header);
+                  checker.on_acknowledged(id, broker, sent);
               });
   return write;
 }

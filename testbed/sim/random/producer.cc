@@ -96,9 +96,9 @@ void Producer::on_reply(TopicId topic, const kafka::ProduceResponse::Partition& 
   }
   if (reply.error != ErrorCode::none) return start_over();
 
-  kafka::BatchHeader header = unacknowledged_.front().header;
-  header.base_offset = reply.base_offset;
-  if (acks_ == Acks::all) cluster_.checker.on_acknowledged({topic, name_.index}, leader_, header);
+  kafka::Batch sent = unacknowledged_.front();
+  sent.header.base_offset = reply.base_offset;
+  if (acks_ == Acks::all) cluster_.checker.on_acknowledged({topic, name_.index}, leader_, sent);
   unacknowledged_.pop_front();
   --in_flight_;
   send_ready();
