@@ -22,7 +22,7 @@ void last_replica_standing(Story& cluster, std::string_view how_the_follower_lea
 // If nobody remembers that the follower was complete when it left, the last ISR member is all that
 // there is to trust, whatever has befallen it.
 TEST(Safeguard, EligibleLeaders) {
-  tell_both_ways("eligible-leaders", "Complete",
+  tell_both_ways("eligible-leaders", "Durable",
                  [](Story& cluster) { last_replica_standing(cluster, "stop 2"); });
 }
 

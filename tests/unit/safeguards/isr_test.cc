@@ -20,7 +20,7 @@ TEST(Safeguard, JoinAtEpochStart) {
 
 // The controller may elect a joiner before the leader hears that it has joined.
 TEST(Safeguard, MaximalIsr) {
-  tell_both_ways("maximal-isr", "Durable", [](Story& cluster) {
+  tell_both_ways("maximal-isr", "Complete", [](Story& cluster) {
     const auto orders = cluster.create_partition("orders");
     cluster.fault("stop 2");
     ASSERT_TRUE(cluster.await_isr(orders, nodes({1, 3})));
@@ -37,8 +37,8 @@ TEST(Safeguard, MaximalIsr) {
 }
 
 // To a leader that is cut off, it is the followers that lag. If it may drop them on its own word,
-// it acknowledges alone while another broker leads. The lease is off, because safety must not rest
-// on a clock.
+// it commits alone while another broker leads, whose end offset is then the lower. The lease is
+// off, because safety must not rest on a clock.
 TEST(Safeguard, ShrinkAfterCommit) {
   const auto story = [](Story& cluster) {
     const auto orders = cluster.create_partition("orders");
@@ -48,7 +48,7 @@ TEST(Safeguard, ShrinkAfterCommit) {
     ASSERT_TRUE(cluster.await_leader(orders, 2));
     cluster.await(write);
   };
-  tell_both_ways("shrink-after-commit", "Durable", story,
+  tell_both_ways("shrink-after-commit", "Monotone", story,
                  {.configure = [](NodeSettings& settings) { settings.leader_lease = false; }});
 }
 
