@@ -24,11 +24,12 @@ highwater_library(controller broker/controller USES metadata raft)
 highwater_library(api broker/api USES groups transactions)
 highwater_library(node broker USES api controller)
 highwater_library(client_core client/core USES kafka)
+highwater_library(producer_core client/core/producer USES client_core)
 highwater_library(consumer_core client/core/consumer USES client_core)
 
 # The real world.
 highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-shared)
-highwater_library(client client USES consumer_core os)
+highwater_library(client client USES producer_core consumer_core os)
 highwater_library(server broker/server USES node os
   PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
 highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohmann_json)

@@ -43,6 +43,20 @@ class AdminCore {
   void group_lag(const std::string& group, Reply<GroupLag> reply);
 
  private:
+  using Topics = std::vector<kafka::MetadataRequest::Topic>;
+
+  template <class T, class Request, class Read>
+  void ask_any(Request request, Read read, Reply<T> reply);
+  template <class T, class Request, class Read>
+  void ask_coordinator(const std::string& group, Request request, Read read, Reply<T> reply);
+
+  // These two are single attempts. With `skip_leaderless`, such partitions are left out.
+  void look_up(Topics topics, Reply<kafka::MetadataResponse> reply);
+  void ask_leaders(const std::vector<PartitionName>& partitions, OffsetQuery query,
+                   bool skip_leaderless, Reply<PartitionOffsets> reply);
+
+  void await_topic(const std::string& topic, Reply<> reply);
+
   Cluster cluster_;
   Millis timeout_;
 };

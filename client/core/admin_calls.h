@@ -1,0 +1,66 @@
+#pragma once
+
+// The shapes that an operator's calls share, for the files of AdminCore.
+
+#include "client/core/admin_core.h"
+#include "client/core/by_topic.h"
+
+namespace highwater::client {
+
+// A topic that an operator names is there or not, so its absence is no reason to try again.
+inline Answer<> accepted(ErrorCode code, std::string_view subject,
+                         const std::optional<std::string>& detail = {}) {
+  if (code == ErrorCode::none) return {};
+  Failure cause = refusal(code, subject, detail.value_or(""));
+  if (code == ErrorCode::unknown_topic_or_partition) cause.remedy = Remedy::none;
+  return std::unexpected(std::move(cause));
+}
+
+// Of a response's list, when the request named one thing.
+Answer<> only_one_accepted(const auto& outcomes, std::string_view subject) {
+  if (outcomes.empty()) return accepted(ErrorCode::unknown_server_error, subject, "no outcome");
+  return accepted(outcomes.front().error, subject, outcomes.front().error_message);
+}
+
+// A reply for a request, which passes on what `read` makes of the response.
+template <class T, class Read>
+auto reading(Read read, Reply<T> reply) {
+  return [read = std::move(read), reply = std::move(reply)](const auto& response) mutable {
+    if (!response) return reply(std::unexpected(response.error()));
+    reply(read(*response));
+  };
+}
+
+// Collects the results of several requests, and replies after the last.
+template <class T>
+class Gathering {
+ public:
+  Gathering(size_t parts, Reply<T> reply) : missing_(parts), reply_(std::move(reply)) {}
+
+  void add(Answer<T> part) {
+    if (all_ && part) all_->merge(*part);
+    if (all_ && !part) all_ = std::move(part);
+    if (--missing_ == 0) reply_(std::move(all_));
+  }
+
+ private:
+  size_t missing_;
+  Reply<T> reply_;
+  Answer<T> all_;
+};
+
+template <class T, class Request, class Read>
+void AdminCore::ask_any(Request request, Read read, Reply<T> reply) {
+  // The broker gives up a little sooner than we do, so that we hear why.
+  if constexpr (requires { request.timeout; }) {
+    request.timeout = cluster_.settings().request_timeout * 9 / 10;
+  }
+  cluster_.retry<T>(
+      timeout_,
+      [this, request = std::move(request), read = std::move(read)](Reply<T> done) {
+        cluster_.send_to_any(request, reading<T>(read, std::move(done)));
+      },
+      std::move(reply));
+}
+
+}  // namespace highwater::client

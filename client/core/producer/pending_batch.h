@@ -1,0 +1,97 @@
+#pragma once
+
+// Records of one partition that travel together, from the first append until their replies.
+// A record is encoded once, into the bytes that go to the socket.
+
+#include <deque>
+#include <memory>
+
+#include "client/core/failure.h"
+#include "client/core/outgoing_record.h"
+#include "proto/kafka/batch.h"
+
+namespace highwater::client {
+
+struct Identity {
+  ProducerId id;
+  ProducerEpoch epoch;
+
+  bool valid() const { return id.valid(); }
+  bool operator==(const Identity&) const = default;
+};
+
+// Where a batch landed. The time is the broker's, if the topic keeps that one.
+struct Placement {
+  Offset base_offset;
+  WallTime append_time = kafka::kNoTimestamp;
+};
+
+class PendingBatch {
+  struct Listener {
+    Reply<Receipt> reply;
+    WallTime timestamp;
+    int32_t index = 0;
+  };
+
+ public:
+  // What counts against buffer.memory, beside a batch's capacity.
+  static constexpr size_t kOverhead = 1024;
+  static constexpr size_t kReplyOverhead = sizeof(Listener) + 8;
+
+  static size_t most_bytes(const OutgoingRecord& record);  // That it can take in a batch.
+
+  PendingBatch(size_t capacity, uint64_t serial, Instant created);  // The header is part of it.
+
+  bool fits(size_t bytes) const { return !closed_ && size_ + bytes <= capacity_; }
+  void append(const OutgoingRecord& record, WallTime timestamp, Reply<Receipt>& reply);
+
+  int32_t record_count() const { return header_.record_count; }
+  size_t size() const { return size_; }
+  bool full() const { return closed_ || size_ + kLongestFields >= capacity_; }
+
+  bool numbered() const { return header_.producer_id.valid(); }
+  void number(Identity identity, int32_t base_sequence, bool transactional);
+  void unnumber() { number({}, -1, false); }
+
+  Bytes seal(kafka::Codec codec);  // After this it takes no more records.
+
+  // Two batches that share the records, the replies and the sequence numbers of this sealed one.
+  std::array<std::shared_ptr<PendingBatch>, 2> split();
+
+  void tell_listeners(PartitionIndex partition);  // Of the outcome.
+
+  bool waiting() const { return !in_flight && !outcome; }
+  void fail(Failure failure);
+
+  const uint64_t serial;  // Rises from batch to batch, across partitions.
+  const Instant created;
+  size_t memory = 0;  // Its share of buffer.memory.
+  bool in_flight = false;
+  std::optional<Answer<Placement>> outcome;
+
+  int32_t attempts = 0;
+  bool maybe_written = false;  // By an attempt that is over.
+  bool sent_first = false;     // Whether all earlier batches had ended when it was last sent.
+  LeaderEpoch leader_epoch;    // Of the leader that it was last sent to.
+  Instant retry_at;
+  std::string last_failure;
+
+ private:
+  static constexpr size_t kLongestFields = 36;  // A record's lengths, deltas and attributes.
+
+  std::shared_ptr<char[]> buffer_;  // Until it is sealed.
+  size_t capacity_;
+  size_t size_ = kafka::BatchHeader::kSize;
+  bool closed_ = false;
+  kafka::BatchHeader header_;
+  Bytes sealed_;
+  bool renumbered_ = false;  // Since it was sealed.
+  std::deque<Listener> listeners_;
+};
+
+// Sequences wrap from 2^31 - 1 to 0.
+inline int32_t sequence_after(int32_t sequence, int32_t records) {
+  return static_cast<int32_t>((int64_t{sequence} + records) & std::numeric_limits<int32_t>::max());
+}
+
+}  // namespace highwater::client

@@ -1,0 +1,53 @@
+#pragma once
+
+// Takes the batches that are ready to their leaders, in one request for each broker, and brings
+// back the answers.
+
+#include "client/core/producer/session.h"
+
+namespace highwater::client {
+
+class Sender {
+ public:
+  using Queues = std::map<PartitionName, PartitionQueue>;
+
+  Sender(Cluster& cluster, const ProducerSettings& settings, Session& session,
+         std::function<void()> on_change)
+      : cluster_(cluster),
+        settings_(settings),
+        session_(session),
+        on_change_(std::move(on_change)) {}
+
+  // Returns when the next batch will be ready, of those that wait only for time to pass.
+  Instant send_ready(Queues& queues, bool without_lingering);
+
+  std::string why_undelivered(const PartitionQueue& queue);  // Of its oldest batch.
+
+ private:
+  struct Load {
+    PartitionQueue* queue = nullptr;
+    std::shared_ptr<PendingBatch> batch;
+    LeaderEpoch leader_epoch;
+  };
+  struct Shipment {
+    std::vector<Load> loads;
+    bool due = false;  // If one batch is, the others go along.
+  };
+  struct Sent {
+    PartitionQueue* queue = nullptr;
+    std::weak_ptr<PendingBatch> batch;  // It may time out first.
+  };
+
+  bool can_send_to(NodeId broker);
+  void send(NodeId broker, std::vector<Load> loads);
+  void on_response(const std::vector<Sent>& sent, const Answer<kafka::ProduceResponse>& response);
+  Answer<Placement> read(const PartitionName& partition, const kafka::ProduceResponse& response);
+
+  Cluster& cluster_;
+  const ProducerSettings& settings_;
+  Session& session_;
+  std::function<void()> on_change_;
+  std::map<NodeId, std::string> unreachable_;  // Why the latest try to connect failed.
+};
+
+}  // namespace highwater::client

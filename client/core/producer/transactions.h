@@ -1,0 +1,69 @@
+#pragma once
+
+// The session of a producer with a transactional.id: where its transaction stands, and what must
+// happen next. A transaction commits only if every record in it was acknowledged.
+
+#include "client/core/producer/session.h"
+#include "client/core/producer/transaction_requests.h"
+
+namespace highwater::client {
+
+class Transactions final : public Session {
+ public:
+  Transactions(Cluster& cluster, const ProducerSettings& settings, bool only_version_1,
+               std::function<void()> on_change);
+
+  // The application's calls. Each of the last four replies in a later `advance`, or later still.
+  Answer<> begin();
+  void init(Reply<> reply) { call(Phase::initializing, Phase::fresh, std::move(reply)); }
+  void commit(Reply<> reply) { call(Phase::committing, Phase::open, std::move(reply)); }
+  void abort(Reply<> reply) { call(Phase::aborting, Phase::open, std::move(reply)); }
+  void send_offsets(GroupOffsets offsets, GroupMetadata group, Reply<> reply);
+
+  Answer<> check_open() const { return check(Phase::open); }
+  bool ending() const { return phase_ == Phase::committing || phase_ == Phase::aborting; }
+
+  // Something failed, so the transaction cannot commit. Gives the cause the remedy for that.
+  void spoil(Failure& cause);
+
+  void advance(bool all_records_ended);
+
+  bool prepare(PartitionQueue& queue) override;
+  const std::optional<Failure>& failure() const override { return failure_; }
+  int16_t newest_produce_version() const override;
+
+ private:
+  enum class Phase { fresh, initializing, ready, open, committing, aborting };
+
+  Answer<> check(Phase expected) const;
+  void call(Phase during, Phase from, Reply<> reply);
+  void answer_later(Reply<> reply, Answer<> answer);
+  void add_partitions();
+  void get_new_epoch();
+  void end();
+  void on_ended(Answer<Identity> next);
+  void conclude(Answer<> outcome);
+  void deliver_outcome();
+
+  Cluster& cluster_;
+  const ProducerSettings& settings_;
+  TransactionRequests requests_;
+  std::function<void()> on_change_;
+
+  Identity identity_;
+  Phase phase_ = Phase::fresh;
+  std::optional<Failure> failure_;  // Lasts until the abort is over, or with `close` for ever.
+  int requests_under_way_ = 0;
+
+  bool coordinator_involved_ = false;  // Whether it may know of this transaction.
+  bool spoiled_ = false;
+  std::set<PartitionName> added_;  // These two are for version 1.
+  std::set<PartitionName> to_add_;
+
+  // Of `init`, `commit` or `abort`. An outcome is kept until its caller is there to take it.
+  Reply<> caller_;
+  std::optional<Answer<>> outcome_;
+  Timer patience_;
+};
+
+}  // namespace highwater::client
