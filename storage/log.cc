@@ -12,6 +12,7 @@ constexpr size_t kWaypointsKept = 3;
 constexpr Millis kLongestFlushDelay = 24h * 365;  // Anything longer means never.
 
 std::optional<kafka::Filler> leading_filler(const Chain& batches) {
+  if (batches.size() < kafka::BatchHeader::kSize) return std::nullopt;
   const Bytes bytes = ChainReader(batches).take(kafka::BatchHeader::kSize).flatten();
   const auto header = kafka::BatchHeader::parse(bytes.view());
   if (!header || !kafka::crc_matches(*header, bytes.view())) return std::nullopt;

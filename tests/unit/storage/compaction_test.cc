@@ -213,6 +213,7 @@ TEST_F(Compaction, LagsAndTheDirtyRatioDecideWhen) {
   topic_.min_compaction_lag = 5s;
   topic_.min_cleanable_dirty_ratio = 0.9;
   topic_.max_compaction_lag = 20s;
+  rig_.run_for(50ms);  // So that all three come of age between two looks of the cleaner.
   for (const char* keys : {"ab", "a", "b"}) write(keys);
   settle(4s);
   EXPECT_EQ(contents(), "a0 b1 a2 b3");

@@ -78,6 +78,9 @@ TEST(Append, AFollowerStoresNothingFromAFetchWithABadBatch) {
     EXPECT_EQ(outcome.error().code, ErrorCode::corrupt_message);
     EXPECT_EQ(log.end(), Offset(1));
   }
+  EXPECT_FALSE(log.append_replicated(Chain(Bytes(bytes(1, 2).substr(0, 5)))));
+  EXPECT_TRUE(log.append_replicated(Chain()));
+  EXPECT_EQ(log.end(), Offset(1));
 }
 
 TEST(Locate, GivesWholeBatchesWithinBothLimits) {
