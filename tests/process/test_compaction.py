@@ -95,11 +95,14 @@ def test_dump_log_finds_compacted_segments_valid(cluster, table):
     records = re.findall(r"^\| offset: (\d+) .* key: (\S+) payload: (\S+)$", dump.stdout, re.M)
     assert [" ".join(record) for record in records] == table * len(BROKERS)
     routine = ("Dumping ", "Log starting offset: ", "baseOffset: ", "| offset: ")
+    routine += ("Non-consecutive offsets in ", "  ")  # The gaps that any compaction leaves.
     output = (dump.stdout + dump.stderr).splitlines()
     assert [line for line in output if not line.startswith(routine)] == []
 
 
-def test_a_fetch_passes_over_emptied_batches_once_the_policy_turns_to_compact(cluster, client, topic):
+def test_a_fetch_passes_over_emptied_batches_once_the_policy_turns_to_compact(
+    cluster, client, topic
+):
     client.write(topic, b"without a key")
     for value in ("old", "new"):
         write(cluster, topic, {"key": value})

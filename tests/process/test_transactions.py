@@ -1,5 +1,6 @@
 """Transactions as the wire shows them, under both transaction versions."""
 
+import contextlib
 import copy
 import random
 import time
@@ -210,10 +211,14 @@ def test_a_producer_that_used_up_its_epochs_moves_to_a_new_id(client, topic):
     producer = Producer(client, topic).start()
     first_id = producer.identity["producer_id"]
     request = {"transactional_id": topic, "timeout_ms": 60_000}
-    with client.connect(producer.coordinator()) as connection:
-        for _ in range(32_766):
-            answer = connection.call(init_producer_id(1), request)
-    producer.identity["producer_epoch"] = answer.producer_epoch
+    coordinator = producer.coordinator()
+    with contextlib.ExitStack() as stack:  # Requests that arrive together share a commit.
+        connections = [stack.enter_context(client.connect(coordinator)) for _ in range(127)]
+        for _ in range(32_766 // len(connections)):
+            for connection in connections:
+                connection.send(init_producer_id(1), request)
+            epochs = [connection.receive().producer_epoch for connection in connections]
+    producer.identity["producer_epoch"] = max(epochs)
     assert producer.identity == {"producer_id": first_id, "producer_epoch": 32_766}
 
     for value in (b"last", b"first"):

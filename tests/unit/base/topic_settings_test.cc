@@ -85,10 +85,16 @@ TEST(TopicSettings, ABadValueIsRefusedByItsKey) {
   }
 }
 
-TEST(TopicSettings, CompactionIsRefusedRatherThanIgnored) {
-  for (const char* policy : {"compact", "compact,delete", "delete,compact", ""}) {
-    EXPECT_THAT(topic_refusal("cleanup.policy", policy), testing::HasSubstr("compaction is not"));
-  }
+TEST(TopicSettings, TheCleanupPolicyIsAList) {
+  const auto policy = [](const std::string& text) {
+    const CleanupPolicy cleanup = TopicSettings().with({{"cleanup.policy", text}})->cleanup;
+    return std::pair(cleanup.compacts, cleanup.deletes);
+  };
+  EXPECT_EQ(policy("compact"), std::pair(true, false));
+  EXPECT_EQ(policy("delete"), std::pair(false, true));
+  EXPECT_EQ(policy("delete, compact"), std::pair(true, true));
+  EXPECT_EQ(policy(""), std::pair(false, false));
+  EXPECT_THAT(topic_refusal("cleanup.policy", "compact,shred"), testing::HasSubstr("or both"));
 }
 
 TEST(TopicSettings, AnUnknownNameSuggestsTheNearest) {

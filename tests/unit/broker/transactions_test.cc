@@ -25,22 +25,25 @@ struct Shop : Story {
   // As a consumer does it: from the list of aborted transactions, not from looking ahead.
   std::vector<std::string> read_committed(PartitionId id) {
     run_for(50ms);
-    auto request = fetch_request(id, kNoEpoch, Offset(0), 0ms, 1 << 20);
-    request.isolation_level = kafka::IsolationLevel::read_committed;
-    const auto answer = only_partition(call(state(id).leader, request).value());
-    EXPECT_EQ(answer.error, kOk);
     std::vector<std::string> values;
-    std::set<ProducerId> aborting;
-    const auto batches = kafka::split_batches(kafka::gather(answer.records).value());
-    for (const kafka::Batch& batch : batches.value()) {
-      for (const auto& aborted : answer.aborted_transactions.value()) {
-        if (aborted.first_offset == batch.header.base_offset) aborting.insert(aborted.producer_id);
+    for (Offset next(0), end = stable_end(id); next < end;) {
+      auto request = fetch_request(id, kNoEpoch, next, 0ms, 1 << 20);
+      request.isolation_level = kafka::IsolationLevel::read_committed;
+      const auto answer = only_partition(call(state(id).leader, request).value());
+      const auto batches = kafka::split_batches(kafka::gather(answer.records).value()).value();
+      CHECK(!batches.empty());
+      std::set<ProducerId> aborting;
+      for (const kafka::Batch& batch : batches) {
+        for (const auto& [producer, first] : answer.aborted_transactions.value()) {
+          if (std::max(first, next) == batch.header.base_offset) aborting.insert(producer);
+        }
+        if (batch.header.control) {
+          aborting.erase(batch.header.producer_id);
+        } else if (!aborting.contains(batch.header.producer_id)) {
+          values.emplace_back(kafka::read_records(batch)->front().value->view());
+        }
       }
-      if (batch.header.control) {
-        aborting.erase(batch.header.producer_id);
-      } else if (!aborting.contains(batch.header.producer_id)) {
-        values.emplace_back(kafka::read_records(batch)->front().value->view());
-      }
+      next = batches.back().header.end_offset();
     }
     return values;
   }
@@ -195,11 +198,15 @@ TEST_P(Transacting, AMarkerThatALeaderTakesWithItIsWrittenAgain) {
   Shop shop;
   Clerk clerk(shop, GetParam());
   ASSERT_EQ(clerk.write(shop.orders, "a"), kOk);
+  shop.hold_next_marker();
+  ASSERT_EQ(clerk.commit(), kOk);
+  shop.run_for(50ms);
   shop.network.hold = [&](const Hop& hop) {
     return hop.service == Service::replication && hop.from == host_of(NodeId(1));
   };
-  ASSERT_EQ(clerk.commit(), kOk);
+  shop.network.release_held();
   shop.run_for(50ms);
+  ASSERT_EQ(shop.stable_end(shop.orders), Offset(0));
   shop.fault("kill 1");
   shop.run_for(200ms);
 

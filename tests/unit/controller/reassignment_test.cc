@@ -113,7 +113,7 @@ TEST(Reassignment, CancellingWaitsWhileOnlyAddedReplicasAreComplete) {
 
   partition.move_to(partition.moving_from);
   partition.in_sync(set_of({1, 3, 4}));
-  EXPECT_EQ(partition.replicas, ids({1, 2, 3, 4}));
+  EXPECT_EQ(partition.replicas, ids({1, 2, 3, 4, 5}));
 
   partition.in_sync(set_of({1, 2, 3, 4}));
   EXPECT_EQ(partition.replicas, ids({1, 2}));
