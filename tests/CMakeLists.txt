@@ -24,6 +24,7 @@ highwater_test(os os server)
 highwater_test(broker sim)
 highwater_test(groups sim)
 highwater_test(safeguards sim)
+highwater_test(client sim producer_core)
 
 # Decodes and encodes again what Kafka's Java client wrote, for process/test_codec.py.
 add_executable(codec_echo process/codec_echo.cc)

@@ -61,8 +61,9 @@ class ProducerCore::Parts {
     work_.request();
   }
 
-  void close() {
+  void close(Millis limit) {
     closed_ = {ErrorCode::operation_not_attempted, "the producer is closed", Remedy::close};
+    abandon_at_ = std::min(abandon_at_, cluster.clock().now() + std::min<Millis>(limit, 24h));
   }
 
   const ProducerSettings settings;
@@ -134,7 +135,8 @@ class ProducerCore::Parts {
 
     const bool hurry = !flushes_.empty() || transactions.ending() ||
                        std::ranges::any_of(blocked_, &Blocked::needs_room);
-    Instant next = closed_ ? Instant::max() : sender_.send_ready(accumulator.queues(), hurry);
+    Instant next = sender_.send_ready(accumulator.queues(), hurry);
+    if (abandon_at_ > now) next = std::min(next, abandon_at_);
     for (const auto& [name, queue] : accumulator.queues()) {
       if (!queue.empty()) next = std::min(next, queue.oldest().created + settings.delivery_timeout);
     }
@@ -146,7 +148,7 @@ class ProducerCore::Parts {
   }
 
   void end_batches(PartitionQueue& queue, Instant now) {
-    if (closed_) queue.fail_all(*closed_, true);
+    if (closed_ && now >= abandon_at_) queue.fail_all(*closed_, true);
     if (const auto& cause = session_.failure()) queue.fail_all(*cause, false);
 
     while (!queue.empty()) {
@@ -162,7 +164,7 @@ class ProducerCore::Parts {
       if (!batch) return;
       if (Answer<Placement>& outcome = batch->outcome.value(); !outcome) {
         if (transactional()) transactions.spoil(outcome.error());
-        if (closed_) outcome.error().remedy = Remedy::close;
+        if (now >= abandon_at_) outcome.error().remedy = Remedy::close;
         if (!first_failure) first_failure = outcome.error();
       }
       accumulator.release(*batch);
@@ -219,6 +221,7 @@ class ProducerCore::Parts {
   bool short_of_room_ = false;  // Why `take` last gave nothing.
   std::deque<Flush> flushes_;
   std::optional<Failure> closed_;
+  Instant abandon_at_ = Instant::max();
   EndOfTurn work_;
   Timer alarm_;
   Lifetime lifetime_;
@@ -242,8 +245,8 @@ void ProducerCore::send(const OutgoingRecord& record, Reply<Receipt> on_delivery
 
 void ProducerCore::flush(Reply<> reply) { parts_->flush(std::move(reply)); }
 
-void ProducerCore::abandon(Reply<> reply) {
-  parts_->close();
+void ProducerCore::close(Millis limit, Reply<> reply) {
+  parts_->close(limit);
   parts_->flush(std::move(reply));
 }
 

@@ -38,8 +38,9 @@ class ProducerCore {
   // answer is the first failure of a record since the last flush, if there was one.
   void flush(Reply<> reply);
 
-  // Fails every record that is not yet acknowledged, refuses any more, and then replies.
-  void abandon(Reply<> reply);
+  // Refuses any more records, and flushes. Those that remain after the limit fail.
+  void close(Millis limit, Reply<> reply);
+  void abandon(Reply<> reply) { close(0ms, std::move(reply)); }
 
   void partition_count(const std::string& topic, Reply<int32_t> reply);
   size_t buffered_bytes() const;  // Never more than buffer.memory.
