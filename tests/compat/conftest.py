@@ -8,7 +8,7 @@ import pytest
 from client import Client
 from driver import Drivers, install_drivers
 from groups import Group
-from systems import SYSTEMS
+from harness import SYSTEMS
 
 numbers = itertools.count(1)
 

@@ -1,40 +1,18 @@
-"""Either system as a cluster, and what the scenarios observe without the client under test."""
+"""What the scenarios observe of either system, without the client under test."""
 
 import io
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import apis
 from client import Client
 from groups import Group
-from harness import BROKERS, KAFKA, Cluster, Process, repeat_flag, run, wait_for
+from harness import BROKERS, Cluster, wait_for
 from wire import INT16, INT32, STRING, Error, decode
 
 GROUP, TRANSACTION = 0, 1  # Kinds of coordinator.
 
 _ASSIGNMENT = {"version": INT16, "topics": [{"name": STRING, "partitions": [INT32]}]}
-
-
-class KafkaCluster(Cluster):
-    # Only to make the run shorter.
-    _SETTINGS = (
-        ("group.initial.rebalance.delay.ms", 0),
-        ("offsets.topic.num.partitions", 6),
-        ("transaction.state.log.num.partitions", 6),
-    )
-
-    def up(self, *options: str, settings: Mapping[str, object] | None = None) -> None:
-        sets = repeat_flag("--set", {**dict(self._SETTINGS), **(settings or {})})
-        run(KAFKA, "up", "--dir", self.dir, *options, *sets, timeout=900)
-        self.processes = {node_id: Process(node["pid"]) for node_id, node in self.nodes.items()}
-        self._absent.clear()
-
-    def close(self) -> None:
-        self.kill(*self.processes)
-
-
-SYSTEMS = {"highwater": Cluster, "kafka": KafkaCluster}
 
 
 def coordinator_of(client: Client, key: str, kind: int) -> int:

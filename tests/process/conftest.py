@@ -11,7 +11,7 @@ import pytest
 
 from client import Client
 from groups import Group
-from harness import Cluster
+from harness import SYSTEMS, Cluster
 from jvm import Java
 from sites import Site
 
@@ -65,6 +65,21 @@ def cluster(module_cluster):
     """A default cluster that one file's tests share. Tests with faults use `start_cluster`."""
     with watched(module_cluster):
         yield module_cluster
+
+
+@pytest.fixture(scope="module", params=["highwater", pytest.param("kafka", marks=pytest.mark.slow)])
+def module_system(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp(request.param) / "cluster"
+    with contextlib.closing(SYSTEMS[request.param](directory)) as cluster:
+        cluster.up()
+        yield cluster
+
+
+@pytest.fixture
+def system(module_system):
+    """Like `cluster`, but the test runs twice: on Highwater and, as a slow one, on Apache Kafka."""
+    with watched(module_system):
+        yield module_system
 
 
 @pytest.fixture

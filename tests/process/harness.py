@@ -193,6 +193,29 @@ class Cluster:
             assert self.processes[node_id].has_ended(within=30), f"node {node_id} is still running"
 
 
+class KafkaCluster(Cluster):
+    """Three Apache Kafka brokers, for a test that must hold for both systems."""
+
+    # Only to make the run shorter.
+    _SETTINGS = (
+        ("group.initial.rebalance.delay.ms", 0),
+        ("offsets.topic.num.partitions", 6),
+        ("transaction.state.log.num.partitions", 6),
+    )
+
+    def up(self, *options: str, settings: Mapping[str, object] | None = None) -> None:
+        sets = repeat_flag("--set", {**dict(self._SETTINGS), **(settings or {})})
+        run(KAFKA, "up", "--dir", self.dir, *options, *sets, timeout=900)
+        self.processes = {node_id: Process(node["pid"]) for node_id, node in self.nodes.items()}
+        self._absent.clear()
+
+    def close(self) -> None:
+        self.kill(*self.processes)
+
+
+SYSTEMS = {"highwater": Cluster, "kafka": KafkaCluster}
+
+
 def start_node(properties: Path, *options: str) -> subprocess.Popen[bytes]:
     """Runs `highwater node`, with its output in node.log beside its settings."""
     with properties.with_name("node.log").open("ab") as log:
