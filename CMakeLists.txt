@@ -43,7 +43,8 @@ highwater_library(simulation testbed/sim/random USES sim)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
-  highwater_server highwater_cluster highwater_simulation CLI11::CLI11 nlohmann_json::nlohmann_json)
+  highwater_server highwater_cluster highwater_client highwater_simulation
+  CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 
 if(HIGHWATER_TESTS)

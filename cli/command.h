@@ -56,6 +56,11 @@ class Command {
 
 using CommandFactory = std::unique_ptr<Command> (*)();
 
+template <class Kind>
+std::unique_ptr<Command> make_command() {
+  return std::make_unique<Kind>();
+}
+
 // A command such as `topic`, which only leads to others such as `topic create`.
 std::unique_ptr<Command> command_family(std::string name, std::string summary,
                                         const std::vector<CommandFactory>& members);
@@ -82,6 +87,11 @@ std::unique_ptr<Command> up_command();
 std::unique_ptr<Command> down_command();
 std::unique_ptr<Command> node_command();
 std::unique_ptr<Command> status_command();
+std::unique_ptr<Command> topic_command();
+std::unique_ptr<Command> group_command();
+std::unique_ptr<Command> produce_command();
+std::unique_ptr<Command> consume_command();
+std::unique_ptr<Command> probe_command();
 std::unique_ptr<Command> dump_log_command();
 std::unique_ptr<Command> sim_command();
 

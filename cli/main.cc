@@ -18,7 +18,8 @@ namespace highwater::cli {
 namespace {
 
 constexpr std::array kCommands = {
-    up_command, down_command, node_command, status_command, dump_log_command, sim_command,
+    up_command,      down_command,    node_command,  status_command,   topic_command, group_command,
+    produce_command, consume_command, probe_command, dump_log_command, sim_command,
 };
 
 using Words = std::vector<std::string>;

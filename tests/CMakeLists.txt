@@ -24,9 +24,16 @@ highwater_test(os os server)
 highwater_test(broker sim)
 highwater_test(groups sim)
 highwater_test(safeguards sim)
+highwater_test(consumer sim consumer_core)
 highwater_test(client sim producer_core)
+target_compile_definitions(client_test PRIVATE CLIENT_MANUAL="${PROJECT_SOURCE_DIR}/docs/client.md")
 
 # Decodes and encodes again what Kafka's Java client wrote, for process/test_codec.py.
 add_executable(codec_echo process/codec_echo.cc)
 highwater_link(codec_echo PRIVATE kafka)
 target_compile_options(codec_echo PRIVATE -O0)
+
+# The blocking clients against a real cluster, for process/test_client.py.
+add_executable(client_live process/client_live.cc)
+highwater_link(client_live PRIVATE client GTest::gmock GTest::gtest_main)
+target_compile_options(client_live PRIVATE -O0)

@@ -1,0 +1,61 @@
+#pragma once
+
+// A command that only speaks Kafka's protocol, and so works against Apache Kafka too.
+
+#include "cli/command.h"
+#include "client/admin.h"
+#include "testbed/cluster/document.h"
+
+namespace highwater::cli {
+
+using client::Answer;
+
+template <class... Args>
+std::unexpected<client::Failure> wrong_usage(fmt::format_string<Args...> format, Args&&... args) {
+  return client::failure(ErrorCode::invalid_config, client::Remedy::none, format,
+                         std::forward<Args>(args)...);
+}
+
+template <class... Args>
+std::unexpected<client::Failure> gave_up(fmt::format_string<Args...> format, Args&&... args) {
+  return client::failure(ErrorCode::unknown_server_error, client::Remedy::none, format,
+                         std::forward<Args>(args)...);
+}
+
+Answer<Properties> read_assignments(const std::vector<std::string>& assignments);
+
+// After this, the first SIGINT or SIGTERM only makes `interrupted` true.
+void catch_interrupts();
+bool interrupted();
+
+class ClientCommand : public Command {
+ public:
+  Usage usage() final;
+  int run() final;
+
+ protected:
+  virtual Usage own_usage() = 0;   // Without the options that all of these have.
+  virtual Answer<> execute() = 0;  // `invalid_config` counts as wrong usage.
+
+  // What --set gave, with the cluster's address, and --timeout under the name that this kind of
+  // client has for it.
+  Answer<Properties> client_settings(const std::vector<std::string>& assignments,
+                                     const std::string& timeout_name);
+
+  // Fails soon if no broker answers, since that is more often a wrong address than an outage.
+  Answer<client::Admin> connect();
+
+  Millis timeout() const { return timeout_.value_or(1min) / 1ms * 1ms; }
+  bool json() const { return json_; }
+  void report(const Document& document, std::string_view text) const;  // One or the other.
+
+ private:
+  Answer<std::string> bootstrap() const;
+
+  DirectoryOption directory_;
+  std::string bootstrap_;
+  std::optional<Duration> timeout_;
+  bool json_ = false;
+};
+
+}  // namespace highwater::cli
