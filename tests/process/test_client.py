@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from client import Client
-from harness import HIGHWATER, run, wait_for
+from harness import BROKERS, HIGHWATER, run, wait_for
 from sites import assert_refused, highwater
 
 
@@ -242,6 +242,30 @@ def test_probe_counts_a_record_that_is_written_twice(hw, topic):
         assert probe.wait(60) == 1
         result = json.load(probe.stdout)
     assert (result["missing"], result["repeated"]) == (0, 1)
+
+
+def test_probe_loses_and_repeats_nothing_when_each_leader_is_killed(start_cluster):
+    cluster = start_cluster()
+    hw, client = Commands(cluster), Client(cluster.live_brokers)
+    client.create_topic("t")
+
+    def await_progress():
+        end = len(client.read_batches("t"))
+        wait_for(lambda: len(client.read_batches("t")) > end, "the probe to write")
+
+    with hw.running("probe", "--topic", "t", "--rate", 1000, "--json") as probe:
+        await_progress()
+        for _ in range(2):
+            leader = client.leader("t")
+            cluster.kill(leader)
+            client.await_serving("t")
+            await_progress()
+            cluster.start(leader)
+            client.await_serving("t", isr=BROKERS)
+        probe.send_signal(signal.SIGINT)
+        assert probe.wait(60) == 0
+        result = json.load(probe.stdout)
+    assert (result["failed"], result["missing"], result["repeated"]) == (0, 0, 0)
 
 
 def test_probe_counts_what_an_unclean_election_loses(start_cluster):
