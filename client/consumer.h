@@ -45,7 +45,8 @@ class Consumer {
 
   // Returns up to max.poll.records, as soon as there are any. It may also return none before the
   // limit, when a position has moved past markers or aborted records. After a failure the consumer
-  // can poll again, unless the remedy is `close`.
+  // can poll again, unless the remedy is `close`. One such failure, naming an address, comes for
+  // each default.api.timeout.ms in which no broker could be reached.
   Answer<ConsumerRecords> poll(Millis limit);
   void wakeup();  // The poll that is waiting, or else the next, returns at once.
 

@@ -26,8 +26,9 @@ Line& Brokers::any() {
   // a whole timeout to find it out.
   const auto drawbacks = [&](const Address& address) {
     const Line& general = line(address, Lane::general);
-    const auto failed = std::max({general.last_failure(), line(address, Lane::records).last_failure(),
-                                  line(address, Lane::coordinator).last_failure()});
+    const auto failed =
+        std::max({general.last_failure(), line(address, Lane::records).last_failure(),
+                  line(address, Lane::coordinator).last_failure()});
     return std::tuple(failed, general.load(), !general.connected());
   };
   return line(*std::ranges::min_element(choices, {}, drawbacks), Lane::general);

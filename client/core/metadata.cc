@@ -6,7 +6,10 @@ using kafka::MetadataRequest;
 using kafka::MetadataResponse;
 
 Metadata::Metadata(Environment environment, const ConnectionSettings& settings, Brokers& brokers)
-    : environment_(environment), settings_(settings), brokers_(brokers), timer_(environment.clock) {}
+    : environment_(environment),
+      settings_(settings),
+      brokers_(brokers),
+      timer_(environment.clock) {}
 
 const TopicMetadata& Metadata::watch(const std::string& topic) {
   const auto [entry, added] = topics_.try_emplace(topic);

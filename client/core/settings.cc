@@ -89,7 +89,8 @@ SettingTable connection_setting_table(ConnectionSettings& settings) {
        "Where that doubling stops."},
       {"metadata.max.age.ms", Value::time(settings.metadata_max_age, 0),
        "How often to look for new partitions and leaders when nothing has failed."},
-      {"security.protocol", Value::only("plaintext", SettingType::string, "there is no TLS or SASL"),
+      {"security.protocol",
+       Value::only("plaintext", SettingType::string, "there is no TLS or SASL"),
        "How connections are secured."},
   };
 }

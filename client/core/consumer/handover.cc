@@ -1,0 +1,134 @@
+#include "client/core/consumer/handover.h"
+
+namespace highwater::client {
+namespace {
+
+Partitions without(Partitions partitions, const Partitions& others) {
+  std::erase_if(partitions, [&](const PartitionName& each) { return others.contains(each); });
+  return partitions;
+}
+
+}  // namespace
+
+Handover::Handover(ConsumerContext& context, Cursors& cursors, Membership& membership,
+                   std::function<void(Reply<>)> commit)
+    : context_(context),
+      cursors_(cursors),
+      membership_(membership),
+      commit_(std::move(commit)),
+      owner_(membership.identity()),
+      poll_timer_(context.clock()) {}
+
+void Handover::subscribe(Topics topics) {
+  if (topics == topics_) return;
+  context_.rewatch(topics_, std::move(topics));
+  if (subscribed()) return membership_.want_to_join();
+  owner_ = {.group_id = owner_.group_id, .instance_id = owner_.instance_id};
+  stage_ = Stage::holding;
+  letting_go_.renew();
+  poll_timer_.cancel();
+}
+
+std::optional<Rebalance> Handover::step() {
+  if (!subscribed()) return std::nullopt;
+  if (membership_.expelled()) {
+    auto lost = parting_notice();
+    stage_ = Stage::holding;
+    letting_go_.renew();
+    cursors_.hold({});
+    if (lost) return lost;
+  }
+  if (membership_.fenced()) return std::nullopt;
+  expect_next_poll();
+  if (letting_go() && !finish_letting_go()) return std::nullopt;
+  if (membership_.assignment) return take_assignment();
+  if (membership_.wants_to_join()) return prepare_to_join();
+  return std::nullopt;
+}
+
+// Heartbeats go on by themselves, so without this a stuck application would keep its partitions.
+// One that is only waiting for records is prompted halfway.
+void Handover::expect_next_poll() {
+  const Duration half = Duration(context_.settings.max_poll_interval) / 2;
+  poll_timer_.start(half, [this, half] {
+    context_.announce();
+    poll_timer_.start(half, [this] { membership_.give_up(); });
+  });
+}
+
+std::optional<Rebalance> Handover::take_assignment() {
+  owner_ = membership_.identity();
+  const Partitions assigned = subscribed_among(*membership_.assignment);
+  if (assigned != *membership_.assignment) membership_.want_to_join();
+  if (auto revoked = begin_letting_go(assigned)) {
+    membership_.want_to_join();  // The next round gives them to their new owners.
+    return revoked;
+  }
+  membership_.assignment.reset();
+  Rebalance added{Rebalance::Kind::assigned, without(assigned, cursors_.held())};
+  cursors_.hold(assigned);
+  return added;
+}
+
+// The range assignor may give any partition to anyone, so a member that offers it must hold none.
+std::optional<Rebalance> Handover::prepare_to_join() {
+  const bool eager = std::ranges::count(context_.settings.assignors, Assignor::range) > 0;
+  const Partitions kept = eager ? Partitions() : subscribed_among(cursors_.held());
+  if (auto revoked = begin_letting_go(kept)) return revoked;
+  membership_.join({topics_, kept, owner_.generation});
+  return std::nullopt;
+}
+
+std::optional<Rebalance> Handover::begin_letting_go(const Partitions& kept) {
+  Partitions revoked = without(cursors_.held(), kept);
+  if (revoked.empty()) return std::nullopt;
+  kept_ = without(cursors_.held(), revoked);
+  stage_ = Stage::told;
+  return Rebalance{Rebalance::Kind::revoked, std::move(revoked)};
+}
+
+bool Handover::finish_letting_go() {
+  if (stage_ == Stage::told) {
+    stage_ = Stage::committing;
+    commit_(letting_go_.guard([this](const Answer<>&) {
+      stage_ = Stage::committed;
+      context_.announce();
+    }));
+  }
+  if (stage_ != Stage::committed) return false;
+  cursors_.hold(kept_);
+  stage_ = Stage::holding;
+  return true;
+}
+
+std::optional<Rebalance> Handover::parting_notice() const {
+  Partitions untold = letting_go() ? kept_ : cursors_.held();
+  if (!subscribed() || untold.empty()) return std::nullopt;
+  return Rebalance{membership_.expelled() ? Rebalance::Kind::lost : Rebalance::Kind::revoked,
+                   std::move(untold)};
+}
+
+Answer<> Handover::expect_current(const GroupMetadata& member) const {
+  if (membership_.fenced()) return std::unexpected(*membership_.fenced());
+  if (!subscribed() && member.generation < 0) return {};  // It chose its own partitions.
+  const GroupMetadata& current = membership_.identity();
+  if (member.generation < 0 || member.member_id != current.member_id || membership_.expelled()) {
+    return failure(ErrorCode::unknown_member_id, Remedy::none,
+                   "this consumer is not a member of group {} now, and others may have its "
+                   "partitions; it joins in a poll, and must poll within max.poll.interval.ms",
+                   current.group_id);
+  }
+  if (membership_.joining() || member.generation != current.generation) {
+    return failure(ErrorCode::rebalance_in_progress, Remedy::none,
+                   "group {} is rebalancing; poll, and then commit again", current.group_id);
+  }
+  return {};
+}
+
+Partitions Handover::subscribed_among(Partitions partitions) const {
+  std::erase_if(partitions,
+                [this](const PartitionName& each) { return !topics_.contains(each.topic); });
+  return partitions;
+}
+
+}  // namespace highwater::client

@@ -1,0 +1,51 @@
+#pragma once
+
+// Moves partitions into and out of a subscribed consumer's hands, a step in each poll. A partition
+// is let go in this order: the application is told, its offset is committed, and only then does the
+// member join without it. So the next owner starts where this one stopped.
+
+#include "client/core/consumer/cursors.h"
+#include "client/core/consumer/membership.h"
+
+namespace highwater::client {
+
+class Handover {
+ public:
+  // `commit` makes the automatic commit, if there is one, and replies whatever comes of it.
+  Handover(ConsumerContext& context, Cursors& cursors, Membership& membership,
+           std::function<void(Reply<>)> commit);
+
+  void subscribe(Topics topics);  // None ends the subscription.
+  bool subscribed() const { return !topics_.empty(); }
+
+  std::optional<Rebalance> step();
+  bool letting_go() const { return stage_ != Stage::holding; }  // Positions must then stand still.
+  std::optional<Rebalance> parting_notice() const;
+
+  // The generation in which the application was given what it holds.
+  const GroupMetadata& owner() const { return owner_; }
+  Answer<> expect_current(const GroupMetadata& member) const;
+
+ private:
+  enum class Stage { holding, told, committing, committed };
+
+  void expect_next_poll();
+  bool finish_letting_go();
+  std::optional<Rebalance> begin_letting_go(const Partitions& kept);
+  std::optional<Rebalance> take_assignment();
+  std::optional<Rebalance> prepare_to_join();
+  Partitions subscribed_among(Partitions partitions) const;
+
+  ConsumerContext& context_;
+  Cursors& cursors_;
+  Membership& membership_;
+  std::function<void(Reply<>)> commit_;
+  Topics topics_;
+  GroupMetadata owner_;
+  Stage stage_ = Stage::holding;
+  Partitions kept_;  // While letting go of the others.
+  Timer poll_timer_;
+  Lifetime letting_go_;
+};
+
+}  // namespace highwater::client
