@@ -32,7 +32,7 @@ class Link {
   virtual void start(Receiver<In>& receiver) = 0;  // Once, in the event that created the link.
   virtual void send(Out message) = 0;              // Queues it, even before the link is connected.
   virtual size_t unsent_bytes() const = 0;
-  virtual void pause_reading(bool paused) = 0;  // While paused, no message is delivered.
+  virtual void pause_reading(bool paused) = 0;            // While paused, no message is delivered.
   virtual std::string remote_host() const { return {}; }  // For operators, if it is known.
 };
 

@@ -98,6 +98,7 @@ struct NodeSettings {
   int32_t transaction_version = 2;
   Millis transaction_max_timeout = 15min;
   Millis transactional_id_expiration = 7 * 24h;
+  ProducerEpoch first_transactional_epoch{0};  // Only the simulator raises it, to near its limit.
 
   Properties given;  // As they were written, for DescribeConfigs.
   PlacementText placement;

@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr auto kCodecWords =
     std::to_array<std::string_view>({"none", "gzip", "snappy", "lz4", "zstd"});
-constexpr std::string_view kBatchColumns = "{:15} {:>10} {:>7} {:>5} {:>7}  {:6} {:12} {:15} {:24} {}\n";
+constexpr std::string_view kBatchColumns =
+    "{:15} {:>10} {:>7} {:>5} {:>7}  {:6} {:12} {:15} {:24} {}\n";
 
 Result<std::vector<fs::path>> segments_at(const fs::path& path) {
   std::error_code error;
@@ -153,7 +154,8 @@ class DumpLogCommand final : public Command {
       if (!batch) return report_damage(segment, position, batch.error().message);
       DumpedBatch dumped{segment, position, batch->header, batch_kind(*batch)};
       const Result<> intact = inspect(*batch, dumped);
-      show(json_ ? (batches_ > 0 ? ",\n" : "\n") + document_line(dumped.document()) : dumped.text());
+      show(json_ ? (batches_ > 0 ? ",\n" : "\n") + document_line(dumped.document())
+                 : dumped.text());
       if (!intact) report_damage(segment, position, intact.error().message);
       ++batches_;
       position += batch->header.size;

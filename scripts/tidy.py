@@ -21,6 +21,7 @@ TIDY = [
     "--quiet",
     f"--config-file={CONFIG}",
     "--extra-arg=-Wno-unknown-warning-option",  # The flags are GCC's.
+    "--extra-arg=-Wno-deprecated-declarations",  # Clang finds one inside GCC 12's stable_sort.
 ]
 GENERATED = {"messages"}
 

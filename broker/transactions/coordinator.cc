@@ -107,8 +107,8 @@ void TransactionCoordinator::attempt(const RequestKey& key, ProducerId spare_id)
   Request* request = lookup(requests_, key);
   if (!request) return;
   const std::string& id = key.first;
-  const Decision decision =
-      request->rule({find(id), world_.clock.wall_time(), spare_id, world_.safeguards});
+  const Decision decision = request->rule({find(id), world_.clock.wall_time(), spare_id,
+                                           world_.safeguards, settings_.first_transactional_epoch});
   if (decision.next) {
     const auto stored = store(id, *decision.next);
     if (!stored) return answer(key, std::unexpected(stored.error()));

@@ -65,7 +65,7 @@ Decision init_producer(const Situation& situation, ProducerIdentity held, Millis
   } else if (current && current->producer.epoch < kLastProducerEpoch) {
     next.producer = {current->producer.id, current->producer.epoch.next()};
   } else if (situation.spare_id.valid()) {
-    next.producer = {situation.spare_id, ProducerEpoch(0)};
+    next.producer = {situation.spare_id, current ? ProducerEpoch(0) : situation.first_epoch};
   } else {
     return {Decision::kWithSpareId};
   }

@@ -18,6 +18,7 @@ struct Situation {
   WallTime now;
   ProducerId spare_id;  // Unused so far. There is one only after a decision has asked for it.
   const Safeguards& safeguards;
+  ProducerEpoch first_epoch{0};  // Of an unknown id.
 };
 
 struct Decision {

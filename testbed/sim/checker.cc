@@ -3,6 +3,7 @@
 #include "base/lookup.h"
 #include "broker/broker.h"
 #include "broker/controller/controller_host.h"
+#include "broker/coordination/internal_topics.h"
 
 namespace highwater::sim {
 namespace {
@@ -23,6 +24,10 @@ void Checker::report(const PartitionName& partition, Breach breach) {
   trace_.note(fmt::format("VIOLATION of {}: {}", breach.invariant, breach.what), partition);
 }
 
+void Checker::judge(const PartitionName& partition, Verdict verdict) {
+  if (!verdict) report(partition, std::move(verdict.error()));
+}
+
 NodeId Checker::active_controller() const {
   return controllers_.empty() ? kNoNode : controllers_.rbegin()->second;
 }
@@ -32,9 +37,26 @@ const History* Checker::history(PartitionId id) const {
   return partition ? &partition->history : nullptr;
 }
 
+std::optional<PartitionId> Checker::id_of(const PartitionName& name) const {
+  const TopicId* topic = lookup(image_.topic_ids(), name.topic);
+  return topic ? std::optional(PartitionId{*topic, name.index}) : std::nullopt;
+}
+
+const History* Checker::history(const PartitionName& name) const {
+  const auto id = id_of(name);
+  return id && !was_recreated(name.topic) && partitions_.at(*id).promised ? history(*id) : nullptr;
+}
+
+const History* Checker::history_as_read(const PartitionName& name) const {
+  const auto id = id_of(name);
+  return id && !losses_.ever_flipped(*id) ? history(name) : nullptr;
+}
+
 int64_t Checker::committed_records() const {
   int64_t total = unpromised_records_;
-  for (const auto& [id, partition] : partitions_) total += partition.history.records();
+  for (const auto& [id, partition] : partitions_) {
+    if (!is_internal_topic(partition.name.topic)) total += partition.history.records();
+  }
   return total;
 }
 
@@ -47,15 +69,12 @@ void Checker::witness(PartitionId id, const StoredBatch& batch, History::Evidenc
   Partition* partition = find(id);
   if (!partition || !partition->promised) return;
   partition->history.producers_expire = producers_expire;
-  const auto added =
-      partition->history.add(batch, {evidence, broker, image_.partition(id)->leader_epoch});
-  if (!added) report(partition->name, added.error());
+  judge(partition->name,
+        partition->history.add(batch, {evidence, broker, image_.partition(id)->leader_epoch}));
 }
 
 void Checker::on_acknowledged(PartitionId id, NodeId broker, const kafka::Batch& batch) {
   trace_.mix(batch.header.base_offset.value);
-  if (const Partition* partition = find(id); partition && !partition->promised)
-    unpromised_records_ += batch.header.record_count;
   witness(id, {batch.header, batch.bytes.view()}, History::Evidence::acknowledged, broker);
 }
 
@@ -72,6 +91,17 @@ void Checker::on_served(PartitionId id, NodeId broker, const Bytes& batches) {
   }
   for (const kafka::Batch& batch : *split)
     witness(id, {batch.header, batch.bytes.view()}, History::Evidence::read, broker);
+}
+
+void Checker::on_told(const PartitionName& name, const History::Claim& claim) {
+  trace_.mix(claim.offset.value);
+  const auto id = id_of(name);
+  if (!id) return;
+  const bool acknowledged = claim.witness.evidence == History::Evidence::acknowledged;
+  Partition& partition = partitions_.at(*id);
+  if (acknowledged && !partition.promised) ++unpromised_records_;
+  if (acknowledged ? history(name) : history_as_read(name))
+    judge(name, partition.history.add(claim));
 }
 
 Offset Checker::latest_offset(PartitionId id) const {
@@ -101,8 +131,9 @@ void Checker::on_event(const Event& event) {
   }
 }
 
-void Checker::after_turn(const Machine& machine) {
+void Checker::after_turn(Machine& machine) {
   if (machine.node()->controller()) observe_controller(machine);
+  if (machine.node()->broker()) observe_broker(machine);
   while (!suspects_.empty()) check(suspects_.extract(suspects_.begin()).value());
 }
 
@@ -129,15 +160,44 @@ void Checker::observe_controller(const Machine& machine) {
   if (committed.index > index_) adopt(committed);
 }
 
+// Each batch is taken in the turn that commits it, before retention or compaction can touch it.
+void Checker::observe_broker(Machine& machine) {
+  for (const auto& [id, log] : machine.node()->broker()->directory().logs()) {
+    Partition* partition = find(id);
+    if (!partition || log->busy()) continue;
+    History& known = partition->history;
+    while (partition->promised && !violation_ && known.end() < log->high_watermark()) {
+      auto batch = partition->cursors[machine.id()].seek(machine.disk, log->name(), known.end());
+      if (!batch) break;  // Damaged here, so another replica has to show it.
+      if (losses_.ever_flipped(machine.id(), id)) batch->leader_epoch = kNoEpoch;  // Has no CRC.
+      witness(id, *batch, History::Evidence::high_watermark, machine.id());
+    }
+    if (records_expire) known.note_deleted_below(log->start());
+  }
+}
+
+void Checker::begin_history(Partition& partition, const PartitionName& name) {
+  partition.name = name;
+  partition.history.on_logged = [this, name](const History::Entry& entry) {
+    for (Observer* observer : observers_) judge(name, observer->on_logged(name, entry));
+  };
+  partition.history.on_decided = [this, name](const History::Entry& entry) {
+    for (Observer* observer : observers_) judge(name, observer->on_decided(name, entry));
+  };
+}
+
 void Checker::adopt(const CommittedImage& newer) {
   for (const auto& [name, id] : image_.topic_ids()) {
     if (!newer.image.topic(id)) deleted_.insert(name);
   }
   for (const auto& [id, state] : newer.image.partitions()) {
     const PartitionState* before = image_.partition(id);
-    if (before && *before == state) continue;
     Partition& partition = partitions_[id];
-    partition.name = newer.image.name_of(id);
+    if (!before) begin_history(partition, newer.image.name_of(id));
+    const TopicSettings& defaults = machines_.begin()->second.settings().topic_defaults;
+    partition.history.compacts |=
+        defaults.with(newer.image.topic(id.topic)->settings).value_or(defaults).cleanup.compacts;
+    if (before && *before == state) continue;
     if (unclean_.contains(partition.name)) partition.promised = false;
     suspects_.insert(id);
   }
@@ -148,6 +208,13 @@ void Checker::adopt(const CommittedImage& newer) {
 
 void Checker::check_all() {
   for (const auto& [id, state] : image_.partitions()) check(id);
+}
+
+void Checker::check_finally() {
+  check_all();
+  for (const auto& [id, partition] : partitions_) {
+    if (history(partition.name)) judge(partition.name, partition.history.check_claims_came_true());
+  }
 }
 
 void Checker::check(PartitionId id) {
@@ -174,7 +241,12 @@ void Checker::check(PartitionId id) {
   }
 
   for (const auto& [replica, log] : logs) {
-    if (!partition->promised || !(state.isr | state.elr).contains(replica)) continue;
+    if (!partition->promised) break;
+    if (const auto purged = partition->history.check_purges(log); !purged) {
+      report(partition->name,
+             {purged.error().invariant, fmt::format("broker {} {}", replica, purged.error().what)});
+    }
+    if (!(state.isr | state.elr).contains(replica)) continue;
     if (const auto held = partition->history.check_held(log, state.leader_epoch); !held) {
       const std::string_view role = replica == state.leader       ? "leads"
                                     : state.isr.contains(replica) ? "is in the ISR"

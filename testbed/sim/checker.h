@@ -14,6 +14,15 @@
 
 namespace highwater::sim {
 
+// Sees each committed batch of records twice: in the log's order, and once its fate is known.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual Verdict on_logged(const PartitionName&, const History::Entry&) { return {}; }
+  virtual Verdict on_decided(const PartitionName&, const History::Entry&) { return {}; }
+};
+
 class Checker {
  public:
   Checker(Machines& machines, Trace& trace)
@@ -21,25 +30,33 @@ class Checker {
 
   const std::optional<Violation>& violation() const { return violation_; }  // The first.
   void report(const PartitionName& partition, Breach breach);
+  void judge(const PartitionName& partition, Verdict verdict);
+  void add(Observer& observer) { observers_.push_back(&observer); }
 
   const Image& image() const { return image_; }  // The newest that any controller has committed.
   NodeId active_controller() const;
   const History* history(PartitionId id) const;
-  int64_t committed_records() const;
+  // Null after a deletion or an unclean election, when clients may rightly have seen another log.
+  const History* history(const PartitionName& name) const;
+  // Also null after a bit has flipped in some replica, whose consumers may have got anything.
+  const History* history_as_read(const PartitionName& name) const;
+  int64_t committed_records() const;  // By producers, not by coordinators.
   bool was_recreated(const std::string& topic) const { return deleted_.contains(topic); }
   Losses& losses() { return losses_; }
 
   // From clients.
   void on_acknowledged(PartitionId id, NodeId broker, const kafka::Batch& batch);
   void on_served(PartitionId id, NodeId broker, const Bytes& batches);
+  void on_told(const PartitionName& name, const History::Claim& claim);
   Offset latest_offset(PartitionId id) const;  // The highest that any leader has reported.
   void on_latest_offset(PartitionId id, NodeId broker, LeaderEpoch epoch, Offset floor,
                         Offset reported);
 
   // From the cluster.
   void on_event(const Event& event);
-  void after_turn(const Machine& machine);
+  void after_turn(Machine& machine);
   void check_all();
+  void check_finally();  // Once every replica has caught up.
 
   bool records_expire = false;  // Whether retention or DeleteRecords may shorten a log.
   bool producers_expire = false;
@@ -49,12 +66,16 @@ class Checker {
     PartitionName name;
     History history;
     std::map<LeaderEpoch, NodeId> leaders;
+    std::map<NodeId, LogCursor> cursors;
     Offset latest_reported;
     bool promised = true;  // Until an unclean election.
   };
 
   void observe_controller(const Machine& machine);
+  void observe_broker(Machine& machine);
   void adopt(const CommittedImage& newer);
+  void begin_history(Partition& partition, const PartitionName& name);
+  std::optional<PartitionId> id_of(const PartitionName& name) const;
   Partition* find(PartitionId id);
   void check(PartitionId id);
   void check_leader(PartitionId id, Partition& partition, NodeId broker, const StoredLog& log);
@@ -63,6 +84,7 @@ class Checker {
   Machines& machines_;
   Trace& trace_;
   Losses losses_;
+  std::vector<Observer*> observers_;
   std::optional<Violation> violation_;
 
   Image image_;

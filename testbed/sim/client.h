@@ -1,11 +1,12 @@
 #pragma once
 
-// A simulated host that speaks Kafka's protocol to brokers, as bytes. It has no policy of its own:
-// no retries, and no metadata.
+// A client's simulated host. The real client's logic can run on it, and by itself it speaks Kafka's
+// protocol to brokers, as bytes, with no policy: no retries, and no metadata.
 
 #include <deque>
 #include <map>
 
+#include "client/core/environment.h"
 #include "proto/kafka/codec.h"
 #include "testbed/sim/machine.h"
 
@@ -20,6 +21,8 @@ class SimClient {
   ~SimClient();
 
   Clock& clock() { return *process_; }
+  client::Environment environment(Random& random) { return {*process_, host_->network(), random}; }
+  Process& process() { return *process_; }
 
   // A timeout abandons the connection and fails all that it carries, which may yet arrive. Without
   // a callback no reply is expected.

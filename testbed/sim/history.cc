@@ -5,19 +5,22 @@
 namespace highwater::sim {
 namespace {
 
-using Evidence = History::Evidence;
-
-std::string testimony(const History::Witness& witness) {
-  constexpr std::string_view kVerbs[] = {"had below its high watermark", "served to a consumer",
-                                         "acknowledged"};
-  return fmt::format("broker {} {}", witness.broker, kVerbs[static_cast<int>(witness.evidence)]);
-}
-
 bool same_batch(const kafka::BatchHeader& one, const kafka::BatchHeader& other) {
   return one.base_offset == other.base_offset && one.crc == other.crc;
 }
 
 }  // namespace
+
+std::string History::Witness::testimony() const {
+  constexpr std::string_view kVerbs[] = {"had below its high watermark", "served to a consumer",
+                                         "acknowledged"};
+  return fmt::format("{} {}", broker.valid() ? fmt::format("broker {}", broker) : "a leader",
+                     kVerbs[static_cast<int>(evidence)]);
+}
+
+void History::Witness::strengthen(const Witness& later) {
+  if (later.evidence > evidence) *this = {later.evidence, later.broker, epoch};
+}
 
 Verdict History::add(const StoredBatch& batch, const Witness& witness) {
   // The last batch that starts below this one's end is the only one that it could be.
@@ -25,9 +28,7 @@ Verdict History::add(const StoredBatch& batch, const Witness& witness) {
   if (known != entries_.begin() && (--known)->second.header.end_offset() > batch.base_offset) {
     Entry& entry = known->second;
     if (same_batch(entry.header, batch)) {
-      if (witness.evidence > entry.witness.evidence) {
-        entry.witness = {witness.evidence, witness.broker, entry.witness.epoch};
-      }
+      entry.witness.strengthen(witness);
       return {};
     }
     if (may_be_remains(batch)) {
@@ -38,12 +39,12 @@ Verdict History::add(const StoredBatch& batch, const Witness& witness) {
     }
     constexpr const char* kBroken[] = {"Match", "Stable read", "Durable"};
     return breach(kBroken[static_cast<int>(std::max(witness.evidence, entry.witness.evidence))],
-                  "{} one record at offset {}, and later {} another", testimony(entry.witness),
-                  std::max(known->first, batch.base_offset), testimony(witness));
+                  "{} one record at offset {}, and later {} another", entry.witness.testimony(),
+                  std::max(known->first, batch.base_offset), witness.testimony());
   }
 
   auto records = kafka::read_records({batch, Bytes(std::string(batch.bytes))});
-  if (!records) return breach("Stable read", "{} a batch that cannot be read", testimony(witness));
+  if (!records) return breach("Stable read", "{} a batch that cannot be read", witness.testimony());
   Entry& added = entries_[batch.base_offset] = {batch, std::move(*records), witness};
   if (batch.control) {
     const auto marker = kafka::read_marker({batch, Bytes(nullptr, batch.bytes)});
@@ -55,6 +56,7 @@ Verdict History::add(const StoredBatch& batch, const Witness& witness) {
     end_ = next->second.header.end_offset();
     TRY(take_in_order(next->second));
   }
+  for (const Claim& claim : std::exchange(early_claims_, {})) TRY(add(claim));
   return {};
 }
 
@@ -133,7 +135,7 @@ Verdict History::check_held(const StoredLog& log, LeaderEpoch epoch) {
     }
     return breach(entry.witness.evidence == Evidence::acknowledged ? "Durable" : "Complete",
                   "lacks the record at offset {}, which {}: its log {}", base,
-                  testimony(entry.witness),
+                  entry.witness.testimony(),
                   covered            ? "has another there"
                   : base < log.start ? fmt::format("starts at {}", log.start)
                                      : fmt::format("ends at {}", log.end()));

@@ -2,7 +2,7 @@
 
 // All that is known to be committed in one partition, as it was first written, and how each batch
 // of it became known. It only grows, and whatever contradicts it breaks an invariant. The members
-// are defined in history.cc, and those that know what compaction may do in history_compaction.cc.
+// are defined in history.cc, history_clients.cc and history_compaction.cc.
 
 #include <functional>
 #include <map>
@@ -21,8 +21,19 @@ class History {
 
   struct Witness {
     Evidence evidence;
-    NodeId broker;
+    NodeId broker;      // None if a client does not know which one answered.
     LeaderEpoch epoch;  // The batch was committed in this one or an earlier one.
+
+    std::string testimony() const;
+    void strengthen(const Witness& later);
+  };
+
+  // A client's word that a record is at an offset.
+  struct Claim {
+    Offset offset;
+    std::optional<std::string> key;
+    std::optional<std::string> value;
+    Witness witness;
   };
 
   enum class Fate { open, visible, aborted };  // To a read_committed consumer.
@@ -36,6 +47,9 @@ class History {
   };
 
   Verdict add(const StoredBatch& batch, const Witness& witness);
+  Verdict add(const Claim& claim);  // It is judged once the history reaches its offset.
+  Verdict check_claims_came_true() const;
+  Verdict check_visible(Offset offset) const;
 
   // Fails unless the log holds each batch that was committed by that epoch and is not deleted.
   Verdict check_held(const StoredLog& log, LeaderEpoch epoch);
@@ -44,11 +58,13 @@ class History {
   Verdict check_purges(const StoredLog& log);
 
   void note_deleted_below(Offset offset) { deleted_below_ = std::max(deleted_below_, offset); }
+  Offset deleted_below() const { return deleted_below_; }
   int64_t records() const { return records_; }  // Markers aside.
   Offset end() const { return end_; }           // All below it is known.
   const Entry* entry_holding(Offset offset) const;
   const Entry* oldest_open() const;  // The first batch of a transaction that has no marker yet.
-  bool may_be_compacted_away(const Entry& entry, const kafka::Record& record) const;
+  // The first record from there on that no consumer may miss, or else the end.
+  Offset next_required(Offset from) const;
 
   bool compacts = false;
   bool producers_expire = false;  // Then a retry may rightly be stored twice.
@@ -70,6 +86,7 @@ class History {
   Verdict take_in_order(Entry& entry);
   Verdict follow_sequence(const kafka::BatchHeader& batch);
   void decide(Entry& entry, Fate fate);
+  bool may_be_compacted_away(const Entry& entry, const kafka::Record& record) const;
   bool may_be_remains(const StoredBatch& batch) const;
   Result<const Remains*, Breach> remains_in(const StoredBatch& batch);
   std::optional<bool> holds(const StoredLog& log, Offset offset);
@@ -78,6 +95,7 @@ class History {
   Offset end_{0};
   Offset deleted_below_{0};
   int64_t records_ = 0;
+  std::vector<Claim> early_claims_;
   std::map<ProducerId, Producer> producers_;
   std::map<std::string_view, std::map<Offset, bool>> versions_;  // Of each key. False: a tombstone.
   std::map<std::pair<Offset, uint32_t>, Remains> remains_;       // By base offset and CRC.

@@ -1,5 +1,5 @@
-// What compaction may leave of a history. Each replica compacts by itself, so their logs differ, but
-// replaying any of them must give each key the same last value.
+// What compaction may leave of a history. Each replica compacts by itself, so their logs differ,
+// but replaying any of them must give each key the same last value.
 
 #include <ranges>
 
@@ -16,9 +16,9 @@ bool History::may_be_compacted_away(const Entry& entry, const kafka::Record& rec
 }
 
 bool History::may_be_remains(const StoredBatch& batch) const {
-  const Entry* first = compacts && batch.end_offset() <= end_ ? entry_holding(batch.base_offset)  //
-                                                              : nullptr;
-  return first && first->header.leader_epoch == batch.leader_epoch;
+  if (!compacts || batch.end_offset() > end_) return false;
+  const LeaderEpoch written_in = entry_holding(batch.base_offset)->header.leader_epoch;
+  return !written_in.valid() || written_in == batch.leader_epoch;
 }
 
 Result<const History::Remains*, Breach> History::remains_in(const StoredBatch& batch) {
@@ -26,7 +26,8 @@ Result<const History::Remains*, Breach> History::remains_in(const StoredBatch& b
   if (const Remains* checked = lookup(remains_, form)) return checked;
 
   const auto records = kafka::read_records({batch, Bytes(nullptr, batch.bytes)});
-  if (!records) return breach("Match", "holds a batch at {} that cannot be read", batch.base_offset);
+  if (!records)
+    return breach("Match", "holds a batch at {} that cannot be read", batch.base_offset);
   Remains remains;
   auto held = records->begin();
   for (auto known = std::prev(entries_.upper_bound(batch.base_offset));

@@ -13,8 +13,7 @@ void Losses::on_loss(NodeId node, const Image& image) {
 void Losses::on_flip(NodeId node, const std::string& path, uint64_t position, const Image& image) {
   if (!path.ends_with(".log")) return;  // Nothing else is believed without a check.
   for (const auto& [id, state] : image.partitions()) {
-    if (!state.has_replica(node) || !path.starts_with(image.name_of(id).to_string() + "/"))
-      continue;
+    if (!path.starts_with(image.name_of(id).to_string() + "/")) continue;
     lost_in_[{node, id}] = image.broker(node)->epoch;
     flips_[{node, id}].push_back(
         {path, position, machines_.at(node).disk.contents(path)[position]});
@@ -25,9 +24,15 @@ void Losses::on_metadata(const Image& image) {
   std::erase_if(lost_in_, [&](const auto& entry) {
     const auto& [replica, life] = entry;
     const PartitionState* state = image.partition(replica.second);
-    return !state || (state->isr.contains(replica.first) &&
-                      image.broker(replica.first)->epoch > life && !still_flipped(replica));
+    if (!state) return true;
+    const NodeId node = replica.first;
+    const bool back = state->isr.contains(node) && image.broker(node)->epoch > life;
+    return (back || !state->has_replica(node)) && !still_flipped(replica);
   });
+}
+
+bool Losses::ever_flipped(PartitionId id) const {
+  return std::ranges::any_of(flips_, [&](const auto& entry) { return entry.first.second == id; });
 }
 
 bool Losses::still_flipped(const Replica& replica) const {

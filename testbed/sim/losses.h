@@ -1,7 +1,8 @@
 #pragma once
 
 // Which replicas the promise excuses. One is recovering from the moment that it loses data, noticed
-// or not, until the controller has it in the ISR in a later life with nothing wrong on its disk.
+// or not, until nothing is wrong on its disk and the controller has it in the ISR in a later life,
+// or has moved the partition away.
 
 #include <map>
 #include <set>
@@ -24,6 +25,7 @@ class Losses {
 
   // Sendfile checks nothing, so such a broker may have served anything.
   bool ever_flipped(NodeId node, PartitionId id) const { return flips_.contains({node, id}); }
+  bool ever_flipped(PartitionId id) const;
 
  private:
   using Replica = std::pair<NodeId, PartitionId>;

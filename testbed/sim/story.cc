@@ -42,6 +42,7 @@ const Write& SimCluster::produce(PartitionId id, std::string value, Acks acks,
   // To the hour, so that a retry has the same bytes.
   const kafka::Record record{
       .timestamp = std::chrono::floor<std::chrono::hours>(client.clock().wall_time()),
+      .key = checker.history(id)->compacts ? std::optional(Bytes(value)) : std::nullopt,
       .value = Bytes(std::move(value))};
   const kafka::Batch batch = kafka::build_batch({&record, 1}, producer);
 

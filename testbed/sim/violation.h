@@ -21,7 +21,7 @@ inline constexpr auto kInvariants = std::to_array<Invariant>({
     {"Match", "Replicas agree on all that they take for committed"},
     {"Stable read", "What a consumer was served never changes"},
     {"Monotone", "The end offset that a current leader reports never falls"},
-    {"Once", "Each record of an idempotent producer is in the log once, in order"},
+    {"Once", "An idempotent producer's records, and a transaction's results, are written once"},
     {"One leader", "An epoch of a partition, or a term of the controllers, has one leader"},
     {"Owner", "Only a partition's owner in the current generation commits its offset"},
     {"Atomic", "All of a transaction is visible or none is, as its client was told"},
