@@ -39,11 +39,12 @@ highwater_library(sim_world testbed/sim/world USES base)
 highwater_library(faults testbed/faults USES base)
 highwater_library(sim testbed/sim USES node sim_world faults)
 highwater_library(simulation testbed/sim/random USES sim)
+highwater_library(campaign testbed/campaign USES simulation)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
-  highwater_server highwater_cluster highwater_client highwater_simulation
+  highwater_server highwater_cluster highwater_client highwater_campaign
   CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 

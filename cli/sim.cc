@@ -4,7 +4,7 @@
 
 #include "base/setting_text.h"
 #include "cli/command.h"
-#include "testbed/sim/random/campaign.h"
+#include "testbed/campaign/campaign.h"
 
 namespace highwater::cli {
 namespace {

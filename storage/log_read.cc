@@ -1,6 +1,7 @@
 // Finding batches by offset and by time, and checking them.
 
 #include <algorithm>
+#include <ranges>
 
 #include "proto/kafka/records.h"
 #include "storage/log.h"
@@ -27,7 +28,7 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
   if (from < segments_.front().base() || from > end()) {
     return fail("offset {} is not in {}", from, name_.to_string());
   }
-  const Span nothing{{}, from, from};
+  Span nothing{{}, from, from};
   limit = std::min(limit, end());
   if (from >= limit) return nothing;
 
@@ -73,9 +74,9 @@ Offset Log::skip_empty(Offset from, Offset limit) const {
 }
 
 void Log::mark_sent(const Span& span) {
-  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    if (segment->file != span.range.file) continue;
-    segment->sent = std::max(segment->sent, span.range.position + span.range.length);
+  for (Segment& segment : std::views::reverse(segments_)) {
+    if (segment.file != span.range.file) continue;
+    segment.sent = std::max(segment.sent, span.range.position + span.range.length);
     return;
   }
 }

@@ -128,6 +128,7 @@ std::optional<ProducerView> ProducerStates::view(ProducerId id) const {
 
 std::vector<ProducerView> ProducerStates::views() const {
   std::vector<ProducerView> all;
+  all.reserve(producers_.size());
   for (const auto& [id, producer] : producers_) all.push_back(*view(id));
   return all;
 }

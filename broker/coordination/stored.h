@@ -22,7 +22,7 @@ std::string encode_stored(const Message& message, kafka::WireVersion version) {
 
 // Negative if there is none.
 inline int16_t stored_version(std::string_view bytes) {
-  return bytes.size() < 2 ? int16_t{-1} : kafka::load_big_endian<int16_t>(bytes.data());
+  return bytes.size() < 2 ? int16_t{-1} : kafka::load_big_endian<int16_t>(&bytes.front());
 }
 
 // Reads only this version. The Bytes of the message, if any, point into the argument.

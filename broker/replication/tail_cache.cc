@@ -32,7 +32,8 @@ Chain TailCache::read(Offset from, size_t max_bytes) const {
   auto entry = std::ranges::lower_bound(entries_, from, {}, &Entry::base);
   if (entry == entries_.end() || entry->base != from) return {};
   Chain batches(entry->bytes);
-  while (++entry != entries_.end() && batches.size() + entry->bytes.size() <= max_bytes) {
+  for (++entry; entry != entries_.end(); ++entry) {
+    if (batches.size() + entry->bytes.size() > max_bytes) break;
     batches.append(entry->bytes);
   }
   return batches;

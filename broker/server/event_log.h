@@ -10,7 +10,7 @@
 #include "base/events.h"
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming): the library's name.
 }
 
 namespace highwater {

@@ -160,7 +160,7 @@ Result<Bytes> expand_snappy(std::string_view input, size_t limit) {
   while (!input.empty()) {
     const bool at_header = input.starts_with(kSnappyMagic);  // Streams may be concatenated.
     size_t length = at_header ? kSnappyMagic.size() + kSnappyVersions.size() : sizeof(uint32_t);
-    if (!at_header && length <= input.size()) length += load_big_endian<uint32_t>(input.data());
+    if (!at_header && length <= input.size()) length += load_big_endian<uint32_t>(&input.front());
     if (length > input.size()) return fail("the snappy stream is cut short");
     if (!at_header) {
       TRY(expand_snappy_block(out, input.substr(0, length).substr(sizeof(uint32_t)), limit));

@@ -49,7 +49,7 @@ class WireReader {
   void read(T& value) {
     if constexpr (std::is_integral_v<T>) {
       const std::string_view bytes = take(sizeof value);
-      value = bytes.empty() ? T{} : load_big_endian<T>(bytes.data());
+      value = bytes.empty() ? T{} : load_big_endian<T>(&bytes.front());
     } else if constexpr (std::is_enum_v<T>) {
       std::underlying_type_t<T> number = 0;
       read(number);

@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <ranges>
 
 #include "testbed/cluster/control.h"
 #include "testbed/cluster/readiness.h"
@@ -97,8 +98,8 @@ Result<int> Supervisor::run(const std::optional<Guest>& guest) {
 Result<> Supervisor::start_dead_nodes() {
   // Controllers first, since brokers wait for them.
   const std::vector<NodeLayout> nodes = cluster_.layout.nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!cluster_.roster.holder(seat_of(node->id))) TRY(start_node(*node));
+  for (const NodeLayout& node : std::views::reverse(nodes)) {
+    if (!cluster_.roster.holder(seat_of(node.id))) TRY(start_node(node));
   }
   return {};
 }

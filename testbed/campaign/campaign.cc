@@ -1,4 +1,4 @@
-#include "testbed/sim/random/campaign.h"
+#include "testbed/campaign/campaign.h"
 
 #include <csignal>
 #include <map>
