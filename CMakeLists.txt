@@ -38,7 +38,8 @@ highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohman
 highwater_library(sim_world testbed/sim/world USES base)
 highwater_library(faults testbed/faults USES base)
 highwater_library(sim testbed/sim USES node sim_world faults)
-highwater_library(simulation testbed/sim/random USES sim)
+highwater_library(workload testbed/sim/workload USES sim producer_core consumer_core)
+highwater_library(simulation testbed/sim/random USES workload)
 highwater_library(campaign testbed/campaign USES simulation)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)

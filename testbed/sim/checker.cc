@@ -52,6 +52,13 @@ const History* Checker::history_as_read(const PartitionName& name) const {
   return id && !losses_.ever_flipped(*id) ? history(name) : nullptr;
 }
 
+bool Checker::any_transaction_open() const {
+  return std::ranges::any_of(image_.partitions(), [this](const auto& entry) {
+    const History* known = history(image_.name_of(entry.first));
+    return known && known->oldest_open();
+  });
+}
+
 int64_t Checker::committed_records() const {
   int64_t total = unpromised_records_;
   for (const auto& [id, partition] : partitions_) {

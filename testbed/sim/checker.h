@@ -35,11 +35,13 @@ class Checker {
 
   const Image& image() const { return image_; }  // The newest that any controller has committed.
   NodeId active_controller() const;
+  std::optional<PartitionId> id_of(const PartitionName& name) const;
   const History* history(PartitionId id) const;
   // Null after a deletion or an unclean election, when clients may rightly have seen another log.
   const History* history(const PartitionName& name) const;
   // Also null after a bit has flipped in some replica, whose consumers may have got anything.
   const History* history_as_read(const PartitionName& name) const;
+  bool any_transaction_open() const;
   int64_t committed_records() const;  // By producers, not by coordinators.
   bool was_recreated(const std::string& topic) const { return deleted_.contains(topic); }
   Losses& losses() { return losses_; }
@@ -75,7 +77,6 @@ class Checker {
   void observe_broker(Machine& machine);
   void adopt(const CommittedImage& newer);
   void begin_history(Partition& partition, const PartitionName& name);
-  std::optional<PartitionId> id_of(const PartitionName& name) const;
   Partition* find(PartitionId id);
   void check(PartitionId id);
   void check_leader(PartitionId id, Partition& partition, NodeId broker, const StoredLog& log);

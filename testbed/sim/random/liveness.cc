@@ -1,5 +1,7 @@
 #include "testbed/sim/random/liveness.h"
 
+#include "broker/coordination/internal_topics.h"
+
 namespace highwater::sim {
 namespace {
 
@@ -79,6 +81,7 @@ void demand_progress(SimCluster& cluster, Random& random) {
     const PartitionState* waiting = nullptr;
     const auto partitions = cluster.checker.image().partitions();
     for (const auto& [id, partition] : partitions) {
+      if (is_internal_topic(cluster.checker.image().name_of(id).topic)) continue;
       const Write*& probe = probes[id];
       if (probe && probe->acknowledged()) continue;
       waiting = &partition;

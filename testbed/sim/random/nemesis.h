@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "testbed/sim/random/scenario.h"
+#include "testbed/sim/scenario.h"
 
 namespace highwater::sim {
 

@@ -1,10 +1,9 @@
 #include "testbed/sim/random/simulation.h"
 
-#include "testbed/sim/random/consumer.h"
 #include "testbed/sim/random/liveness.h"
 #include "testbed/sim/random/nemesis.h"
-#include "testbed/sim/random/operator.h"
-#include "testbed/sim/random/producer.h"
+#include "testbed/sim/workload/operator.h"
+#include "testbed/sim/workload/workload.h"
 
 namespace highwater::sim {
 namespace {
@@ -19,7 +18,8 @@ class Simulation {
       : random_(seed),
         scenario_(Scenario::draw(random_)),
         cluster_(options(safeguards, std::move(listener))),
-        operator_(cluster_, scenario_, random_.next()) {
+        operator_(cluster_, scenario_, random_.next()),
+        workload_(cluster_, scenario_, random_.next()) {
     const TopicSettings& topic = scenario_.settings.topic_defaults;
     cluster_.network.max_latency = scenario_.network_latency;
     for (auto& [id, machine] : cluster_.machines) {
@@ -34,7 +34,7 @@ class Simulation {
 
   RunResult run() {
     expect("the topics to be created", [this] { return operator_.topics_exist(); });
-    start_clients();
+    workload_.start();
     suffer_faults();
     demand_progress(cluster_, random_);
     settle();
@@ -58,25 +58,12 @@ class Simulation {
     return options;
   }
 
-  void start_clients() {
-    for (const std::string& topic : scenario_.topics) {
-      for (int index = 0; index < scenario_.partitions; ++index) {
-        const PartitionName name{topic, PartitionIndex(index)};
-        producers_.emplace_back(cluster_, name, random_.next(), Acks::all, true);
-        if (random_.percent(60)) {
-          const Acks acks = one_of(random_, {Acks::all, Acks::leader, Acks::leader, Acks::none});
-          producers_.emplace_back(cluster_, name, random_.next(), acks, false);
-        }
-        consumers_.emplace_back(cluster_, name, random_.next());
-      }
-    }
-  }
-
   void suffer_faults() {
     nemesis_.emplace(cluster_, scenario_, random_.next());
     operator_.meddles = true;
     cluster_.run_until([this] { return cluster_.checker.violation().has_value(); }, kFaultyTime);
     operator_.meddles = false;
+    workload_.end_mishaps();
     nemesis_.reset();
   }
 
@@ -85,18 +72,22 @@ class Simulation {
     cluster_.fault("heal");
     expect("enough records to be committed",
            [this] { return cluster_.checker.committed_records() >= kLeastRecords; });
-    for (Producer& producer : producers_) producer.finish();
+    workload_.wind_down();
     expect("every replica to be in sync and complete", [this] { return in_sync(); });
-    for (Consumer& consumer : consumers_) consumer.read_to_the_end();
-    expect("consumers to read every record", [this] { return in_sync() && all_read(); });
-    cluster_.checker.check_all();
+    expect("the pipeline to copy every record", [this] { return workload_.all_copied(); });
+    expect("every transaction to end", [this] { return !cluster_.checker.any_transaction_open(); });
+    expect("consumers to read every record", [this] {
+      return in_sync() && !cluster_.checker.any_transaction_open() && workload_.all_read();
+    });
+    cluster_.checker.check_finally();
+    workload_.check_finally();
   }
 
   bool in_sync() {
     return operator_.topics_exist() &&
            std::ranges::all_of(cluster_.checker.image().partitions(), [&](const auto& entry) {
              const auto& [id, state] = entry;
-             return state.isr == NodeSet(state.replicas) &&
+             return !state.moving() && state.isr == NodeSet(state.replicas) &&
                     std::ranges::all_of(state.replicas, [&](NodeId replica) {
                       return cluster_.stored(replica.value, id).end() ==
                              cluster_.stored(state.leader.value, id).end();
@@ -104,20 +95,12 @@ class Simulation {
            });
   }
 
-  bool all_read() {
-    return std::ranges::all_of(consumers_, [&](const Consumer& consumer) {
-      const PartitionId id{cluster_.checker.image().topic(consumer.name().topic)->id,
-                           consumer.name().index};
-      return consumer.has_read(id, cluster_.stored(cluster_.state(id).leader.value, id).end());
-    });
-  }
-
   void expect(std::string_view what, const std::function<bool()>& condition) {
     for (const Instant deadline = cluster_.scheduler.now() + 2min;
          !cluster_.checker.violation() && !condition();) {
       if (cluster_.scheduler.now() > deadline) {
         return cluster_.checker.report(
-            {scenario_.topics.front(), PartitionIndex(0)},
+            {*scenario_.inputs.begin(), PartitionIndex(0)},
             {"Live", fmt::format("with no fault left, it waited two minutes for {}", what)});
       }
       cluster_.run_for(250ms);
@@ -129,8 +112,7 @@ class Simulation {
   std::optional<Nemesis> nemesis_;
   SimCluster cluster_;
   Operator operator_;
-  std::deque<Producer> producers_;
-  std::deque<Consumer> consumers_;
+  Workload workload_;
 };
 
 }  // namespace

@@ -1,13 +1,9 @@
-#include "testbed/sim/random/scenario.h"
+#include "testbed/sim/scenario.h"
 
 #include <bit>
 
 namespace highwater::sim {
 namespace {
-
-Millis draw_millis(Random& random, Duration least, Duration most) {
-  return std::chrono::ceil<Millis>(draw_scale(random, least, most));
-}
 
 void draw_timeouts(Random& random, NodeSettings& settings) {
   settings.session_timeout = draw_millis(random, 600ms, 4s);
@@ -38,12 +34,47 @@ void draw_storage(Random& random, NodeSettings& settings) {
   settings.scrub_bytes_per_second = one_of(random, {1 << 25, 1 << 26});
 }
 
+void draw_compaction(Random& random, NodeSettings& settings) {
+  TopicSettings& topic = settings.topic_defaults;
+  if (random.percent(30)) topic.cleanup = {.compacts = true, .deletes = random.percent(25)};
+  topic.delete_retention_time = draw_millis(random, 100ms, 10s);
+  topic.min_cleanable_dirty_ratio = one_of(random, {0.01, 0.5});
+  if (random.percent(30)) topic.max_compaction_lag = draw_millis(random, 1s, 10s);
+  settings.cleaner_backoff = draw_millis(random, 200ms, 5s);
+  settings.cleaner_buffer_bytes = one_of(random, {1000, 1 << 20, 1 << 20});
+}
+
+void draw_coordinators(Random& random, Scenario& scenario) {
+  NodeSettings& settings = scenario.settings;
+  for (InternalTopicSettings* topic : {&settings.offsets_topic, &settings.transactions_topic}) {
+    *topic = {one_of(random, {1, 1, 2}), scenario.replication_factor,
+              one_of(random, {2000, 8000, 1 << 20})};
+  }
+  settings.transactions_topic_min_isr = scenario.lowest_min_isr;
+  settings.coordinator_commit_timeout = draw_millis(random, 500ms, 5s);
+  settings.groups.min_session_timeout = 100ms;
+  settings.groups.initial_rebalance_delay = one_of(random, {0ms, 0ms, 300ms});
+  settings.groups.offsets_retention_check_interval = draw_millis(random, 1s, 10s);
+  // Near the last epoch, a transactional id soon moves to a new producer id.
+  if (random.percent(20)) {
+    settings.first_transactional_epoch =
+        ProducerEpoch(static_cast<int16_t>(INT16_MAX - random.between(2, 30)));
+  }
+  if (!scenario.coordinators_forget) return;
+  settings.groups.offsets_retention = draw_millis(random, 1s, 10s);
+  settings.transactional_id_expiration = draw_millis(random, 2s, 10s);
+}
+
 }  // namespace
 
 Duration draw_scale(Random& random, Duration least, Duration most) {
   const int doublings = static_cast<int>(std::bit_width(static_cast<uint64_t>(most / least)));
   const Duration low = least * (int64_t{1} << random.below(doublings));
   return random.between(low, std::min(2 * low, most));
+}
+
+Millis draw_millis(Random& random, Duration least, Duration most) {
+  return std::chrono::ceil<Millis>(draw_scale(random, least, most));
 }
 
 Scenario Scenario::draw(Random& random) {
@@ -56,8 +87,8 @@ Scenario Scenario::draw(Random& random) {
   scenario.network_latency = draw_scale(random, 100us, 10ms);
   scenario.disk_latency = draw_scale(random, 300us, 20ms);
 
-  scenario.topics = {"orders"};
-  if (random.percent(15)) scenario.topics.emplace_back("payments");
+  scenario.inputs = {"orders"};
+  if (random.percent(15)) scenario.inputs.insert("payments");
   scenario.partitions = one_of(random, {1, 1, 1, 2});
   scenario.replication_factor =
       std::min(cluster.brokers, one_of(random, {1, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5}));
@@ -66,11 +97,17 @@ Scenario Scenario::draw(Random& random) {
   scenario.changes_min_isr = random.percent(25);
   scenario.recreates_topics = random.percent(10);
   scenario.deletes_records = random.percent(10);
+  scenario.moves_replicas = random.percent(25);
+  scenario.has_group = random.percent(25);
+  scenario.has_pipeline = random.percent(35);
   scenario.producers_expire = random.percent(5);
+  scenario.coordinators_forget = random.percent(10);
 
   NodeSettings& settings = scenario.settings;
   draw_timeouts(random, settings);
   draw_storage(random, settings);
+  draw_compaction(random, settings);
+  draw_coordinators(random, scenario);
   settings.auto_create_topics = false;
   settings.topic_defaults.min_insync_replicas = scenario.lowest_min_isr;
   settings.topic_defaults.unclean_leader_election = random.percent(6);
@@ -88,15 +125,21 @@ Scenario Scenario::draw(Random& random) {
   return scenario;
 }
 
+std::set<std::string> Scenario::topics() const {
+  std::set<std::string> all = inputs;
+  if (has_pipeline) all.insert(kResults);
+  return all;
+}
+
 std::string Scenario::describe() const {
   const TopicSettings& topic = settings.topic_defaults;
   return fmt::format(
-      "{} brokers, {} {} controllers, {} replicas, min.insync.replicas {}{}{}; sessions time out "
-      "after {} ms "
-      "and followers after {} ms",
+      "{} brokers, {} {} controllers, {} replicas, min.insync.replicas {}{}{}{}; sessions time out "
+      "after {} ms and followers after {} ms",
       cluster.brokers, cluster.controllers, cluster.combined ? "combined" : "separate",
       replication_factor, lowest_min_isr, topic.flush_messages == 1 ? ", flush.messages=1" : "",
-      topic.unclean_leader_election ? ", unclean election" : "", settings.session_timeout.count(),
+      topic.unclean_leader_election ? ", unclean election" : "",
+      topic.cleanup.compacts ? ", compaction" : "", settings.session_timeout.count(),
       settings.replica_lag_time_max.count());
 }
 

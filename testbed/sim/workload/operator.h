@@ -1,9 +1,10 @@
 #pragma once
 
 // An administrator who keeps the scenario's topics in existence and, while allowed to, meddles:
-// deletes topics and records, and changes min.insync.replicas.
+// deletes topics, records and groups, changes min.insync.replicas, and moves replicas and leaders.
 
-#include "testbed/sim/random/scenario.h"
+#include "client/core/admin_core.h"
+#include "testbed/sim/scenario.h"
 
 namespace highwater::sim {
 
@@ -17,16 +18,14 @@ class Operator {
  private:
   void act();
   void meddle(const std::string& topic);
-
-  template <class Request>
-  void send(NodeId broker, const Request& request) {
-    client_->send(broker, request, 2s, [](const auto&) {});
-  }
+  void move_replicas();
+  void tend_an_idle_group();
 
   SimCluster& cluster_;
   const Scenario& scenario_;
   Random random_;
-  std::unique_ptr<SimClient> client_;
+  std::unique_ptr<SimClient> host_;
+  client::AdminCore admin_;
   Timer pace_;
 };
 

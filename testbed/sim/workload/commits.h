@@ -1,0 +1,36 @@
+#pragma once
+
+// The Owner invariant. An application signs each offset that it commits, in the offset's metadata.
+// The log of __consumer_offsets then shows who committed, and who held the partition at that point.
+
+#include "broker/groups/records.h"
+#include "client/core/group_offsets.h"
+#include "testbed/sim/checker.h"
+
+namespace highwater::sim {
+
+class Commits final : Observer {
+ public:
+  struct Signature {
+    client::GroupMetadata member;
+    bool acknowledged = false;
+    bool logged = false;
+  };
+
+  explicit Commits(Checker& checker) : checker_(checker) { checker.add(*this); }
+
+  // Returns the signature, which is unique.
+  std::string sign(client::GroupOffsets& offsets, const client::GroupMetadata& member);
+  void on_acknowledged(const std::string& signature);
+  void check_finally() const;
+
+ private:
+  Verdict on_logged(const PartitionName& partition, const History::Entry& entry) override;
+  Verdict check_owner(const client::GroupMetadata& member, const PartitionName& partition) const;
+
+  Checker& checker_;
+  std::map<std::string, Signature> signatures_;
+  std::map<std::string, StoredGroup> groups_;
+};
+
+}  // namespace highwater::sim

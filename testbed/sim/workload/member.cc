@@ -1,0 +1,63 @@
+#include "testbed/sim/workload/member.h"
+
+namespace highwater::sim {
+
+Member::Member(SimCluster& cluster, std::string name, uint64_t seed, Team& team,
+               std::string instance_id)
+    : Application(cluster, std::move(name), seed),
+      team_(team),
+      instance_id_(std::move(instance_id)) {}
+
+void Member::begin() {
+  style_ = one_of(random_, {Style::automatic, Style::asynchronous, Style::synchronous});
+  client::ConsumerSettings settings = draw_consumer_settings();
+  settings.group_id = team_.group;
+  settings.instance_id = instance_id_;
+  settings.auto_commit = style_ == Style::automatic;
+  settings.auto_commit_interval = draw_millis(random_, 500ms, 3s);
+  consumer_.emplace(environment(), settings,
+                    client::ConsumerHooks{.on_news = life_.guard([this] { poll_soon(); })});
+  CHECK(consumer_->subscribe(team_.topics).has_value());
+  busy_ = false;
+  poll_soon();
+}
+
+void Member::poll_soon() {
+  if (!busy_ && !pace_.running()) pace_.start({}, [this] { poll(); });
+}
+
+void Member::poll() {
+  if (!winding_down_ && random_.below(200) == 0) return leave();
+  const auto polled = consumer_->poll();
+  team_.reading.take(polled);
+  if (!polled) return give_up(polled.error());
+  if (polled->idle()) return;
+  const bool revoked =
+      polled->rebalance && polled->rebalance->kind == client::Rebalance::Kind::revoked;
+  if (style_ == Style::automatic || (!revoked && !polled->advanced)) {
+    return pace_.start(think_time(), [this] { poll(); });
+  }
+  pace_.start(think_time(), [this, revoked] { commit(revoked || style_ == Style::synchronous); });
+}
+
+void Member::commit(bool synchronously) {
+  client::GroupOffsets offsets = consumer_->positions();
+  if (offsets.empty()) return poll_soon();
+  const std::string signature = team_.commits.sign(offsets, consumer_->group_metadata());
+  auto reply = life_.guard([this, signature, synchronously](const Answer<>& answer) {
+    if (answer) team_.commits.on_acknowledged(signature);
+    if (synchronously) busy_ = false;
+    poll_soon();
+  });
+  busy_ = synchronously;
+  synchronously ? consumer_->commit(offsets, reply) : consumer_->commit_once(offsets, reply);
+  poll_soon();
+}
+
+void Member::leave() {
+  busy_ = true;
+  consumer_->leave(
+      1s, life_.guard([this](const Answer<>&) { give_up({.message = "it has left its group"}); }));
+}
+
+}  // namespace highwater::sim

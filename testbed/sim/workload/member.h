@@ -1,0 +1,42 @@
+#pragma once
+
+// A member of a group that reads the scenario's topics at least once. It commits automatically,
+// asynchronously or synchronously.
+
+#include "testbed/sim/workload/application.h"
+#include "testbed/sim/workload/commits.h"
+#include "testbed/sim/workload/reading.h"
+
+namespace highwater::sim {
+
+// What the members of one group have in common.
+struct Team {
+  std::string group;
+  std::set<std::string> topics;
+  Reading reading;
+  Commits& commits;
+};
+
+class Member final : public Application {
+ public:
+  // Without an instance id the member is not static.
+  Member(SimCluster& cluster, std::string name, uint64_t seed, Team& team, std::string instance_id);
+
+ private:
+  enum class Style { automatic, asynchronous, synchronous };
+
+  void begin() override;
+  void end() override { consumer_.reset(); }
+  void poll_soon();
+  void poll();
+  void commit(bool synchronously);
+  void leave();
+
+  Team& team_;
+  std::string instance_id_;
+  Style style_ = Style::automatic;
+  bool busy_ = false;
+  std::optional<client::ConsumerCore> consumer_;
+};
+
+}  // namespace highwater::sim

@@ -1,0 +1,92 @@
+#include "testbed/sim/workload/operator.h"
+
+#include "broker/metadata/throttles.h"
+#include "proto/kafka/messages/configs.h"
+#include "testbed/sim/workload/application.h"
+
+namespace highwater::sim {
+namespace {
+
+constexpr auto kWhatever = [](const auto& /*answer*/) {};
+
+}  // namespace
+
+Operator::Operator(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
+    : cluster_(cluster),
+      scenario_(scenario),
+      random_(seed),
+      host_(cluster.add_client()),
+      admin_(host_->environment(random_), {draw_connection_settings(cluster, random_), 2s}),
+      pace_(host_->clock()) {
+  pace_.start({}, [this] { act(); });
+}
+
+bool Operator::topics_exist() const {
+  return std::ranges::all_of(scenario_.topics(), [&](const std::string& topic) {
+    return cluster_.checker.image().topic(topic);
+  });
+}
+
+void Operator::act() {
+  pace_.start(random_.between(100ms, 1s), [this] { act(); });
+  for (const std::string& topic : scenario_.topics()) {
+    if (!cluster_.checker.image().topic(topic)) {
+      const auto factor = static_cast<int16_t>(scenario_.replication_factor);
+      admin_.create_topic({topic, scenario_.partitions, factor}, kWhatever);
+    } else if (meddles) {
+      meddle(topic);
+    }
+  }
+  if (meddles && scenario_.moves_replicas && random_.percent(30)) move_replicas();
+  if (meddles && scenario_.has_group && random_.percent(10)) tend_an_idle_group();
+}
+
+void Operator::meddle(const std::string& topic) {
+  if (scenario_.changes_min_isr && random_.percent(25)) {
+    const int64_t minimum =
+        random_.between(scenario_.lowest_min_isr, scenario_.replication_factor + 1);
+    admin_.alter_topic_settings(topic, {{"min.insync.replicas", std::to_string(minimum)}},
+                                kWhatever);
+  }
+  if (scenario_.deletes_records && random_.percent(30)) {
+    const PartitionName name{
+        topic, PartitionIndex(static_cast<int32_t>(random_.below(scenario_.partitions)))};
+    const Offset end = cluster_.checker.history(cluster_.checker.id_of(name).value())->end();
+    admin_.delete_records(name, Offset(random_.between(end.value / 2, end.value)), kWhatever);
+  }
+  if (scenario_.recreates_topics && random_.percent(8)) admin_.delete_topic(topic, kWhatever);
+}
+
+// Never to fewer replicas than the minimum, which would lower it.
+void Operator::move_replicas() {
+  const Image& image = cluster_.checker.image();
+  if (image.partitions().empty()) return;
+  const PartitionState partition = random_.pick(image.partitions()).second;
+  const PartitionName name = image.name_of(partition.id);
+  if (partition.moving() && random_.percent(50))
+    return admin_.reassign(name, std::nullopt, kWhatever);
+  if (random_.percent(20)) return admin_.elect_leader(name, client::Election::preferred, kWhatever);
+
+  std::vector<NodeId> replicas(
+      random_.between(scenario_.lowest_min_isr, cluster_.brokers().size()));
+  for (NodeSet free = cluster_.brokers(); NodeId & replica : replicas) {
+    replica = random_.pick(free);
+    free = free - NodeSet{replica};
+  }
+  admin_.reassign(name, replicas, kWhatever);
+
+  if (!random_.percent(20)) return;  // Kafka's tool sets a throttle if it is asked to.
+  kafka::IncrementalAlterConfigsRequest throttle{.resources = {{kafka::ResourceType::broker, ""}}};
+  throttle.resources[0].configs.push_back({std::string(kThrottleSettings.front()),
+                                           kafka::ConfigOperation::set,
+                                           std::to_string(random_.between(1, 1000))});
+  admin_.cluster().send_to_any(throttle, kWhatever);
+}
+
+void Operator::tend_an_idle_group() {
+  if (random_.percent(30)) return admin_.delete_group("idle", kWhatever);
+  const PartitionName name{random_.pick(scenario_.inputs), PartitionIndex(0)};
+  admin_.set_group_offsets("idle", {{name, {Offset(random_.between(0, 100))}}}, kWhatever);
+}
+
+}  // namespace highwater::sim

@@ -1,0 +1,141 @@
+#include "testbed/sim/workload/workload.h"
+
+#include "proto/kafka/served.h"
+#include "testbed/sim/workload/writer.h"
+
+namespace highwater::sim {
+
+using enum kafka::IsolationLevel;
+
+Workload::Workload(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
+    : cluster_(cluster),
+      scenario_(scenario),
+      random_(seed),
+      commits_(cluster.checker),
+      copies_(cluster.checker, scenario),
+      listeners_{"listeners", scenario.inputs, {cluster.checker, read_uncommitted}, commits_},
+      copiers_{"copiers", scenario.inputs, {cluster.checker, read_committed}, commits_},
+      mishap_interval_(draw_scale(random_, 500ms, 10s)) {}
+
+template <class Kind, class... Args>
+Kind& Workload::add(std::string_view role, Args&&... args) {
+  auto added =
+      std::make_unique<Kind>(cluster_, fmt::format("{}-{}", role, applications_.size() + 1),
+                             random_.next(), std::forward<Args>(args)...);
+  return static_cast<Kind&>(*applications_.emplace_back(std::move(added)));
+}
+
+void Workload::start() {
+  add_writers_and_readers();
+  if (scenario_.has_group) add_group();
+  if (scenario_.has_pipeline) add_pipeline();
+  for (const auto& application : applications_) {
+    if (!application->is_twin) application->restart_after(random_.between(0ms, 200ms));
+  }
+  suffer_regularly();
+}
+
+void Workload::add_writers_and_readers() {
+  for (const PartitionName& partition : partitions_of(scenario_.inputs)) {
+    add<Writer>("writer", partition, Acks::all, true);
+    if (random_.percent(60)) {
+      const Acks acks = one_of(random_, {Acks::all, Acks::leader, Acks::leader, Acks::none});
+      add<Writer>("writer", partition, acks, false);
+    }
+    readers_.push_back(&add<Reader>("reader", partition, read_uncommitted));
+  }
+}
+
+void Workload::add_group() {
+  const bool is_static = random_.percent(30);
+  const auto count = random_.between(1, 3);
+  for (int seat = 0; seat <= count; ++seat) {
+    const std::string instance = is_static ? fmt::format("seat-{}", seat % count) : "";
+    members_.push_back(&add<Member>("member", listeners_, instance));
+  }
+  members_.back()->is_twin = true;
+}
+
+void Workload::add_pipeline() {
+  Copier::Identity identity{.is_static = random_.percent(30), .old_client = random_.percent(40)};
+  const auto count = random_.between(1, 2);
+  for (int seat = 0; seat <= count; ++seat) {
+    identity.transactional_id = fmt::format("seat-{}", seat % count);
+    members_.push_back(&add<Copier>("copier", copiers_, copies_, identity));
+  }
+  members_.back()->is_twin = true;
+  readers_.push_back(
+      &add<Reader>("reader", PartitionName{kResults, PartitionIndex(0)}, read_committed));
+}
+
+void Workload::suffer_regularly() {
+  cluster_.scheduler.after(random_.between(0us, 2 * mishap_interval_), mishaps_.guard([this] {
+    suffer_regularly();
+    const Duration lasting = draw_scale(random_, 200ms, 6s);
+    if (random_.percent(50)) return hold_a_request(lasting);
+    Application& victim = !members_.empty() && random_.percent(75)
+                              ? *random_.pick(members_)
+                              : *applications_[random_.below(applications_.size())];
+    const bool stalls = random_.percent(60) && !victim.is_twin;
+    cluster_.trace.note(fmt::format("FAULT {} {} for {} ms", victim.name(),
+                                    stalls ? "stalls" : "is down", lasting / 1ms));
+    stalls ? victim.stall(lasting) : victim.restart_after(lasting);
+  }));
+}
+
+// The next request of one kind arrives late, perhaps long after its client has given up on it.
+void Workload::hold_a_request(Duration lasting) {
+  using namespace kafka;
+  const Api api = !scenario_.has_pipeline
+                      ? one_of(random_, {ProduceRequest::kApi, OffsetCommitRequest::kApi})
+                      : one_of(random_, {ProduceRequest::kApi, ProduceRequest::kApi,
+                                         EndTxnRequest::kApi, TxnOffsetCommitRequest::kApi});
+  cluster_.network.hold = [this, api, lasting, held = false](const Hop& hop) mutable {
+    if (held || !hop.from.starts_with("client")) return false;
+    const auto header = read_request_header(hop.message.flatten());
+    if (!header || header->api_key != api.key || random_.percent(50)) return false;
+    cluster_.trace.note(fmt::format("FAULT a {} request of {} is held up for {} ms", api.name,
+                                    header->client_id.value_or("a client"), lasting / 1ms));
+    cluster_.scheduler.after(lasting, [this] { cluster_.network.release_held(); });
+    return held = true;
+  };
+}
+
+void Workload::end_mishaps() {
+  mishaps_.renew();
+  cluster_.network.hold = nullptr;
+}
+
+void Workload::wind_down() {
+  for (const auto& application : applications_) application->wind_down();
+}
+
+std::vector<PartitionName> Workload::partitions_of(const std::set<std::string>& topics) const {
+  std::vector<PartitionName> partitions;
+  for (const std::string& topic : topics) {
+    for (int index = 0; index < scenario_.partitions; ++index) {
+      partitions.push_back({topic, PartitionIndex(index)});
+    }
+  }
+  return partitions;
+}
+
+bool Workload::all_read() {
+  return std::ranges::all_of(readers_, &Reader::reached_the_end) &&
+         std::ranges::all_of(partitions_of(scenario_.inputs), [this](const PartitionName& input) {
+           return !scenario_.has_group || listeners_.reading.reached_the_end(input);
+         });
+}
+
+bool Workload::all_copied() {
+  return std::ranges::all_of(partitions_of(scenario_.inputs), [this](const PartitionName& input) {
+    return !scenario_.has_pipeline || copies_.copied_all(input);
+  });
+}
+
+void Workload::check_finally() {
+  commits_.check_finally();
+  copies_.check_finally();
+}
+
+}  // namespace highwater::sim
