@@ -1,5 +1,7 @@
 #include "client/core/consumer/membership.h"
 
+#include "proto/kafka/messages/groups_admin.h"
+
 namespace highwater::client {
 namespace {
 
@@ -9,7 +11,10 @@ constexpr int kAttemptsToLeave = 3;
 }  // namespace
 
 Membership::Membership(ConsumerContext& context)
-    : context_(context), identity_{context.settings.group_id}, timer_(context.clock()) {
+    : context_(context),
+      identity_{context.settings.group_id},
+      timer_(context.clock()),
+      orphans_timer_(context.clock()) {
   if (!context.settings.instance_id.empty()) identity_.instance_id = context.settings.instance_id;
 }
 
@@ -73,6 +78,10 @@ void Membership::lead(const kafka::JoinGroupResponse& response) {
     topics.insert(members.back().subscription.topics.begin(),
                   members.back().subscription.topics.end());
   }
+  if (std::ranges::any_of(members,
+                          [](const auto& member) { return member.instance_id.has_value(); })) {
+    look_for_orphans_later();
+  }
   context_.rewatch(group_topics_, topics);
   context_.when_known(topics, round_.guard([this, response, members] {
     shared_out_ = partition_counts();
@@ -125,6 +134,28 @@ PartitionCounts Membership::partition_counts() const {
     counts[name] = static_cast<int32_t>(topic.partitions.size());
   }
   return counts;
+}
+
+// A static member that restarts gets its place back without a rebalance. If it had just given up a
+// partition, then the round that was to hand that on never comes, unless the leader asks for it.
+void Membership::look_for_orphans_later() {
+  auto on_response = [this](const Answer<kafka::DescribeGroupsResponse>& response) {
+    if (joining_ || !response || response->groups.empty() ||
+        response->groups.front().group_state != "Stable") {
+      return look_for_orphans_later();
+    }
+    int64_t orphans = 0;
+    for (const auto& [topic, count] : shared_out_.value_or(PartitionCounts())) orphans += count;
+    for (const auto& member : response->groups.front().members) {
+      orphans -= std::ssize(decode_assignment(member.member_assignment).value_or(Partitions()));
+    }
+    if (orphans > 0) want_to_join();
+  };
+  orphans_timer_.start(context_.settings.session_timeout, [this, on_response] {
+    context_.cluster.send_to_coordinator(
+        context_.coordinator(), kafka::DescribeGroupsRequest{.groups = {identity_.group_id}},
+        round_.guard(on_response));
+  });
 }
 
 // The coordinator does not read assignments, so only the leader can notice new partitions.
@@ -215,6 +246,7 @@ void Membership::hang_up(std::string_view reason) {
 void Membership::end_round() {
   round_.renew();
   timer_.cancel();
+  orphans_timer_.cancel();
   joining_ = false;
   assignment.reset();
   shared_out_.reset();

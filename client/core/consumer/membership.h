@@ -41,6 +41,7 @@ class Membership {
   void on_synced(const Bytes& encoded);
   void join_again(const Failure& cause);
   PartitionCounts partition_counts() const;
+  void look_for_orphans_later();
 
   void beat_after(Duration delay);
   void beat();
@@ -65,6 +66,7 @@ class Membership {
   std::optional<PartitionCounts> shared_out_;
 
   Timer timer_;  // For the next attempt to join, the next heartbeat, or the last one's answer.
+  Timer orphans_timer_;
   Lifetime round_;
 };
 

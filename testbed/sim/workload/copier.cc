@@ -81,7 +81,8 @@ void Copier::copy(const client::ConsumerRecords& records) {
 void Copier::send_offsets() {
   client::GroupOffsets offsets = consumer_->positions();
   const client::GroupMetadata member = consumer_->group_metadata();
-  copies_.add_offsets(transaction_, team_.commits.sign(offsets, member));
+  // There are none if retention has overtaken the consumer meanwhile.
+  if (!offsets.empty()) copies_.add_offsets(transaction_, team_.commits.sign(offsets, member));
   producer_->send_offsets_to_transaction(
       offsets, member, timed([this](const Answer<>& answer) {
         const bool commit = answer && (winding_down_ || random_.percent(85));
@@ -113,8 +114,9 @@ void Copier::on_finished(bool committed) {
   }
   // Version 1 lets a late copy of a request land in the next transaction, here as on Kafka. To stay
   // inside the promise, an old client takes a new epoch whenever there may be such a copy.
-  if (identity_.old_client && may_have_retried_)
-    return pace_.start({}, [this] { replace_producer(); });
+  const bool needs_new_epoch = identity_.old_client && may_have_retried_;
+  const bool needs_new_settings = winding_down_ && !committed;  // Its timeouts may be too short.
+  if (needs_new_epoch || needs_new_settings) return pace_.start({}, [this] { replace_producer(); });
   busy_ = false;
   poll_soon();
 }
