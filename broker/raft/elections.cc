@@ -91,7 +91,8 @@ void Core::on_pre_vote(NodeId from, Term term, const pb::RaftVote& request) {
   reply.set_pre_vote(true);
   reply.set_granted(granted);
   if (outranked) ask_for_vote(from);
-  if (granted) wait_for_leader();
+  // It gives way, but a waiting follower's time runs on: the asker may never manage to stand.
+  if (granted && (role_ != Role::follower || quick_tries_ > 0)) wait_for_leader();
 }
 
 // A majority holds each committed entry, so refusing a shorter log keeps it on every leader.

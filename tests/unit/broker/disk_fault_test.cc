@@ -103,5 +103,22 @@ TEST(FailedSync, StopsTheBrokerWhichThenCountsAsHavingLostData) {
   EXPECT_EQ(cluster.trace.count(EventKind::unclean_registration), 1);
 }
 
+TEST(DiskError, OfAVoterThatKeepsStandingDelaysNoElection) {
+  for (uint64_t seed = 1; seed <= 5; ++seed) {
+    Story cluster({.controllers = 5, .seed = seed});
+    const NodeId leader = cluster.checker.active_controller();
+    // It asks for pre-votes each time it starts, and dies when it stores the next term.
+    const NodeId sick = *(cluster.controllers() - NodeSet{leader}).begin();
+    cluster.fault(fmt::format("disk-error {}", sick));
+    cluster.fault(fmt::format("pause {}", leader));
+    for (int round = 0; round < 20; ++round) {
+      cluster.fault(fmt::format("kill {} --for 10ms", sick));
+      cluster.run_for(200ms);
+    }
+
+    EXPECT_NE(cluster.checker.active_controller(), leader);
+  }
+}
+
 }  // namespace
 }  // namespace highwater::sim
