@@ -15,6 +15,7 @@ Workload::Workload(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
       copies_(cluster.checker, scenario),
       listeners_{"listeners", scenario.inputs, {cluster.checker, read_uncommitted}, commits_},
       copiers_{"copiers", scenario.inputs, {cluster.checker, read_committed}, commits_},
+      holdups_(cluster, random_.next()),
       mishap_interval_(draw_scale(random_, 500ms, 10s)) {}
 
 template <class Kind, class... Args>
@@ -72,7 +73,7 @@ void Workload::suffer_regularly() {
   cluster_.scheduler.after(random_.between(0us, 2 * mishap_interval_), mishaps_.guard([this] {
     suffer_regularly();
     const Duration lasting = draw_scale(random_, 200ms, 6s);
-    if (random_.percent(50)) return hold_a_request(lasting);
+    if (random_.percent(50)) return hold_something(lasting);
     Application& victim = !members_.empty() && random_.percent(75)
                               ? *random_.pick(members_)
                               : *applications_[random_.below(applications_.size())];
@@ -83,27 +84,25 @@ void Workload::suffer_regularly() {
   }));
 }
 
-// The next request of one kind arrives late, perhaps long after its client has given up on it.
-void Workload::hold_a_request(Duration lasting) {
+void Workload::hold_something(Duration lasting) {
   using namespace kafka;
-  const Api api = !scenario_.has_pipeline
-                      ? one_of(random_, {ProduceRequest::kApi, OffsetCommitRequest::kApi})
-                      : one_of(random_, {ProduceRequest::kApi, ProduceRequest::kApi,
-                                         EndTxnRequest::kApi, TxnOffsetCommitRequest::kApi});
-  cluster_.network.hold = [this, api, lasting, held = false](const Hop& hop) mutable {
-    if (held || !hop.from.starts_with("client")) return false;
-    const auto header = read_request_header(hop.message.flatten());
-    if (!header || header->api_key != api.key || random_.percent(50)) return false;
-    cluster_.trace.note(fmt::format("FAULT a {} request of {} is held up for {} ms", api.name,
-                                    header->client_id.value_or("a client"), lasting / 1ms));
-    cluster_.scheduler.after(lasting, [this] { cluster_.network.release_held(); });
-    return held = true;
-  };
+  if (!scenario_.has_pipeline || random_.percent(20)) {
+    const bool commit = scenario_.has_group && random_.percent(50);
+    return holdups_.hold_request("", commit ? OffsetCommitRequest::kApi : ProduceRequest::kApi, {},
+                                 lasting);
+  }
+  if (random_.percent(25)) return holdups_.hold_between_coordinator_and_leader(lasting);
+  constexpr std::array kSteps{ProduceRequest::kApi, TxnOffsetCommitRequest::kApi,
+                              EndTxnRequest::kApi};
+  const Api api = random_.pick(kSteps);
+  holdups_.hold_request("copier", api,
+                        random_.percent(30) ? InitProducerIdRequest::kApi : random_.pick(kSteps),
+                        lasting);
 }
 
 void Workload::end_mishaps() {
   mishaps_.renew();
-  cluster_.network.hold = nullptr;
+  holdups_.stop();
 }
 
 void Workload::wind_down() {

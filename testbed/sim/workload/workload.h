@@ -4,6 +4,7 @@
 // end.
 
 #include "testbed/sim/workload/copier.h"
+#include "testbed/sim/workload/holdups.h"
 #include "testbed/sim/workload/reader.h"
 
 namespace highwater::sim {
@@ -27,7 +28,7 @@ class Workload {
   void add_group();
   void add_pipeline();
   void suffer_regularly();
-  void hold_a_request(Duration lasting);
+  void hold_something(Duration lasting);
   std::vector<PartitionName> partitions_of(const std::set<std::string>& topics) const;
 
   SimCluster& cluster_;
@@ -40,6 +41,7 @@ class Workload {
   std::vector<std::unique_ptr<Application>> applications_;
   std::vector<Application*> members_;  // Of either team.
   std::vector<Reader*> readers_;
+  Holdups holdups_;
   Duration mishap_interval_;
   Lifetime mishaps_;
 };

@@ -1,0 +1,38 @@
+#include "testbed/sim/workload/holdups.h"
+
+namespace highwater::sim {
+
+void Holdups::hold_request(std::string client, kafka::Api api, std::optional<kafka::Api> cue,
+                           Duration lasting) {
+  cluster_.network.hold = [=, this, held = false](const Hop& hop) mutable {
+    if (!hop.from.starts_with("client")) return false;
+    const auto header = kafka::read_request_header(hop.message.flatten());
+    if (!header || !header->client_id.value_or("").starts_with(client)) return false;
+    if (held && cue && header->api_key == cue->key) release_after(draw_scale(random_, 1ms, 100ms));
+    if (held || header->api_key != api.key || random_.percent(30)) return false;
+    client = header->client_id.value_or("");
+    cluster_.trace.note(fmt::format("FAULT a request of {} is held up: {}", client, api.name));
+    release_after(lasting);
+    return held = true;
+  };
+}
+
+void Holdups::hold_between_coordinator_and_leader(Duration lasting) {
+  cluster_.network.hold = [=, this, held = false](const Hop& hop) mutable {
+    if (held || hop.service != Service::transactions || random_.percent(70)) return false;
+    cluster_.trace.note(fmt::format("FAULT a message about transactions from {} to {} is held up",
+                                    hop.from, hop.to));
+    release_after(lasting);
+    // If that was a coordinator, its successor then finishes the same transaction.
+    const std::string words =
+        fmt::format("kill {} --for {}ms", hop.from.substr(hop.from.find('-') + 1), lasting / 1ms);
+    if (random_.percent(40)) cluster_.scheduler.after({}, [this, words] { cluster_.fault(words); });
+    return held = true;
+  };
+}
+
+void Holdups::release_after(Duration delay) {
+  cluster_.scheduler.after(delay, [this] { cluster_.network.release_held(); });
+}
+
+}  // namespace highwater::sim

@@ -1,0 +1,28 @@
+#pragma once
+
+// Makes single messages arrive late, perhaps long after their sender has given up on them and moved
+// on. That is how an old write or an old marker meets a newer transaction.
+
+#include "testbed/sim/scenario.h"
+
+namespace highwater::sim {
+
+class Holdups {
+ public:
+  Holdups(SimCluster& cluster, uint64_t seed) : cluster_(cluster), random_(seed) {}
+
+  // Each waits for its message, and replaces any holdup that is still waiting. A request is of a
+  // client whose id begins so. It is let go early if that client sends a `cue`.
+  void hold_request(std::string client, kafka::Api api, std::optional<kafka::Api> cue,
+                    Duration lasting);
+  void hold_between_coordinator_and_leader(Duration lasting);
+  void stop() { cluster_.network.hold = nullptr; }
+
+ private:
+  void release_after(Duration delay);
+
+  SimCluster& cluster_;
+  Random random_;
+};
+
+}  // namespace highwater::sim
