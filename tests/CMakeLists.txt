@@ -28,6 +28,10 @@ highwater_test(consumer sim consumer_core)
 highwater_test(client sim producer_core)
 target_compile_definitions(client_test PRIVATE CLIENT_MANUAL="${PROJECT_SOURCE_DIR}/docs/client.md")
 
+# Random runs of whole clusters. Without optimisation each takes much longer.
+add_test(NAME seeds COMMAND highwater sim --seed 1 --runs $<IF:$<CONFIG:Release>,200,20>)
+set_tests_properties(seeds PROPERTIES TIMEOUT 1200)
+
 # Decodes and encodes again what Kafka's Java client wrote, for process/test_codec.py.
 add_executable(codec_echo process/codec_echo.cc)
 highwater_link(codec_echo PRIVATE kafka)

@@ -12,7 +12,7 @@ namespace highwater {
 
 class Follower {
  public:
-  Follower(World& world, storage::Log& log, const PartitionState& state);
+  Follower(World& world, NodeId self, storage::Log& log, const PartitionState& state);
 
   NodeId leader() const { return leader_; }
   LeaderEpoch epoch() const { return epoch_; }

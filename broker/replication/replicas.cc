@@ -157,7 +157,7 @@ void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState&
   Fetcher& fetcher =
       fetchers_.try_emplace(state.leader, world_, settings_, life_, address).first->second;
   fetcher.move_to(address);
-  fetcher.add(id, replica.follower.emplace(world_, log, state));
+  fetcher.add(id, replica.follower.emplace(world_, settings_.id, log, state));
 }
 
 void Replicas::drop_role(PartitionId id, Replica& replica) {

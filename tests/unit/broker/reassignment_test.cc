@@ -42,6 +42,33 @@ TEST(Reassignment, ABrokerThatIsAddedAgainDoesNotCountForWhatItDeleted) {
   EXPECT_EQ(cluster.stored(3, orders).end(), Offset(1));
 }
 
+TEST(Reassignment, ABrokerThatMissedItsRemovalBringsNoDeletedKeyBack) {
+  Story cluster({.configure = [](NodeSettings& node) {
+    node.cleaner_backoff = node.checkpoint_interval = 100ms;
+  }});
+  const auto orders = cluster.create_partition("orders", {{"cleanup.policy", "compact"},
+                                                          {"max.compaction.lag.ms", "100"},
+                                                          {"delete.retention.ms", "100"}});
+  ASSERT_TRUE(cluster.commit(orders, "a"));
+  cluster.fault("stop 3");
+  ASSERT_TRUE(cluster.await_isr(orders, nodes({1, 2})));
+  move_orders(cluster, nodes({1, 2}));
+  ASSERT_TRUE(await_move(cluster, orders));
+
+  const kafka::Record tombstone{.timestamp = cluster.add_client()->clock().wall_time(),
+                                .key = Bytes(std::string("a"))};
+  ASSERT_TRUE(cluster.call(NodeId(1), produce_request({"orders", orders.index},
+                                                      kafka::build_batch({&tombstone, 1}, {}),
+                                                      Acks::all, 5s)));
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.trace.count(EventKind::tombstones_purged) > 1; }));
+  move_orders(cluster, nodes({1, 2, 3}));
+  cluster.fault("start 3");
+  ASSERT_TRUE(await_move(cluster, orders));
+
+  for (const StoredBatch& batch : cluster.stored(3, orders).batches) EXPECT_EQ(batch.record_count, 0);
+  EXPECT_EQ(cluster.stored(3, orders).end(), Offset(2));
+}
+
 TEST(Reassignment, AReplicaThatHearsOfItsMoveBeforeTheLeaderStillJoins) {
   Story cluster;
   const auto orders = cluster.create_partition("orders", {}, {1, 2});
