@@ -37,8 +37,8 @@ Answer<> check_offsets(const GroupOffsets& offsets) {
 }  // namespace
 
 struct ConsumerCore::Parts {
-  Parts(Environment environment, ConsumerSettings settings, ConsumerHooks given)
-      : hooks(std::move(given)), context(environment, std::move(settings), hooks.on_news) {
+  Parts(Environment environment, ConsumerSettings settings, ConsumerHooks hooks)
+      : context(environment, std::move(settings), std::move(hooks.on_news)) {
     context.cluster.metadata().on_update([this] {
       context.on_metadata();
       cursors.follow_leaders();
@@ -101,13 +101,11 @@ struct ConsumerCore::Parts {
     if (auto allowed = may_commit(member, offsets); !allowed || offsets.empty()) {
       return answer_soon(std::move(reply), std::move(allowed));
     }
-    if (hooks.on_commit_sent) hooks.on_commit_sent(member, offsets);
     send_commit(context, member, offsets,
-                [this, member, offsets, reply = std::move(reply)](Answer<> answer) mutable {
+                [this, member, reply = std::move(reply)](Answer<> answer) mutable {
                   if (!answer && handover.subscribed() && handover.expect_current(member)) {
                     membership.note_expulsion(answer.error().code);
                   }
-                  if (hooks.on_commit_ended) hooks.on_commit_ended(member, offsets, answer);
                   reply(std::move(answer));
                 });
   }
@@ -131,7 +129,6 @@ struct ConsumerCore::Parts {
     });
   }
 
-  ConsumerHooks hooks;
   ConsumerContext context;
   Cursors cursors{context, [this] { on_cursors_changed(); }};
   Locator locator{context, cursors};

@@ -25,15 +25,11 @@ struct Polled {
   bool idle() const { return !rebalance && truncations.empty() && !advanced; }
 };
 
-// Each may be empty.
 struct ConsumerHooks {
   // A poll may now have something to do. It is enough to poll until idle after each of these, and
   // after `subscribe` and `assign`. It is called at the end of a turn, and may use the consumer.
+  // It may be empty.
   std::function<void()> on_news;
-
-  // For every commit, automatic or not. These two must not use the consumer.
-  std::function<void(const GroupMetadata&, const GroupOffsets&)> on_commit_sent;
-  std::function<void(const GroupMetadata&, const GroupOffsets&, const Answer<>&)> on_commit_ended;
 };
 
 class ConsumerCore {

@@ -24,7 +24,7 @@ struct ReadingStory : Story {
 
   std::vector<PartitionId> create_topic(const std::string& name, int partitions) {
     const auto response =
-        call(any_ready_broker(), create_request({.name = name, .partitions = partitions}, {}));
+        call(any_ready_broker(), create_request({.name = name, .num_partitions = partitions}, {}));
     run_for(20ms);
     std::vector<PartitionId> ids(partitions, {response.value().topics.at(0).id});
     for (int index = 0; index < partitions; ++index) ids[index].index = PartitionIndex(index);
