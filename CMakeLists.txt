@@ -30,6 +30,7 @@ highwater_library(consumer_core client/core/consumer USES client_core)
 # The real world.
 highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-shared)
 highwater_library(client client USES producer_core consumer_core os)
+highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
 highwater_library(server broker/server USES node os
   PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
 highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohmann_json)
@@ -51,4 +52,6 @@ target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSIO
 if(HIGHWATER_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
 endif()

@@ -25,6 +25,9 @@ highwater_test(broker sim)
 highwater_test(groups sim)
 highwater_test(safeguards sim)
 highwater_test(consumer sim consumer_core)
+target_compile_definitions(consumer_test PRIVATE
+  CONSUMER_MANUAL="${PROJECT_SOURCE_DIR}/docs/consumer.md")
+highwater_test(patterns patterns)
 highwater_test(client sim producer_core)
 target_compile_definitions(client_test PRIVATE CLIENT_MANUAL="${PROJECT_SOURCE_DIR}/docs/client.md")
 
@@ -34,6 +37,6 @@ highwater_link(codec_echo PRIVATE kafka)
 target_compile_options(codec_echo PRIVATE -O0)
 
 # The blocking clients against a real cluster, for process/test_client.py.
-add_executable(client_live process/client_live.cc)
-highwater_link(client_live PRIVATE client GTest::gmock GTest::gtest_main)
+add_executable(client_live process/client_live.cc process/consumer_live.cc process/outbox_live.cc)
+highwater_link(client_live PRIVATE patterns GTest::gmock GTest::gtest_main)
 target_compile_options(client_live PRIVATE -O0)

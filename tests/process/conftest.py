@@ -10,6 +10,7 @@ import itertools
 import pytest
 
 from client import Client
+from commands import Commands
 from groups import Group
 from harness import SYSTEMS, Cluster
 from jvm import Java
@@ -80,6 +81,11 @@ def system(module_system):
     """Like `cluster`, but the test runs twice: on Highwater and, as a slow one, on Apache Kafka."""
     with watched(module_system):
         yield module_system
+
+
+@pytest.fixture
+def hw(system):
+    return Commands(system)
 
 
 @pytest.fixture

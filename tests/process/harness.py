@@ -209,6 +209,11 @@ class KafkaCluster(Cluster):
         self.processes = {node_id: Process(node["pid"]) for node_id, node in self.nodes.items()}
         self._absent.clear()
 
+    def start(self, node_id: int) -> None:
+        """Kafka's script starts all the dead nodes, so this must be the only one."""
+        assert self._absent == {node_id}
+        self.up()
+
     def close(self) -> None:
         self.kill(*self.processes)
 

@@ -1,6 +1,5 @@
-"""The C++ producer and admin, and the everyday commands, on both systems."""
+"""The C++ client and the everyday commands, on both systems."""
 
-import contextlib
 import json
 import random
 import signal
@@ -9,44 +8,9 @@ import subprocess
 import pytest
 
 from client import Client
+from commands import Commands
 from harness import BROKERS, HIGHWATER, run, wait_for
 from sites import assert_refused, highwater
-
-
-class Commands:
-    def __init__(self, cluster):
-        self._where = ["--bootstrap-server", cluster.bootstrap]
-
-    def words(self, *words):
-        return [str(word) for word in (HIGHWATER, *words, *self._where)]
-
-    def attempt(self, *words, stdin=""):
-        return run(*self.words(*words), check=False, stdin=stdin)
-
-    def __call__(self, *words, stdin=b""):
-        done = subprocess.run(self.words(*words), input=stdin, capture_output=True, timeout=120)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def json(self, *words, stdin=b""):
-        return json.loads(self(*words, "--json", stdin=stdin))
-
-    def read_all(self, topic, *options):
-        return self("consume", topic, "--from-beginning", "--until-end", *options)
-
-    @contextlib.contextmanager
-    def running(self, *words):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        with subprocess.Popen(self.words(*words), **pipes) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
-
-
-@pytest.fixture
-def hw(system):
-    return Commands(system)
 
 
 @pytest.fixture
@@ -61,7 +25,7 @@ def lines(numbers):
 
 def test_the_library(system, monkeypatch):
     monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", system.bootstrap)
-    run(HIGHWATER.parent / "tests/client_live", timeout=280)
+    run(HIGHWATER.parent / "tests/client_live", "--gtest_brief=1", timeout=280)
 
 
 def test_a_key_lands_where_java_puts_it(hw, system, java, name):

@@ -1,0 +1,89 @@
+#include "client/patterns/courier.h"
+
+#include "base/lookup.h"
+
+namespace highwater::client {
+namespace {
+
+constexpr size_t kLongestQuote = 300;  // So that word of a record always fits.
+
+// Any other failure is the cluster's, and an operator can mend it without the record changing.
+bool is_hopeless(const Answer<>& outcome) {
+  if (outcome) return false;
+  using enum ErrorCode;
+  const ErrorCode code = outcome.error().code;
+  return code == message_too_large || code == record_list_too_large || code == invalid_record ||
+         code == invalid_timestamp || code == invalid_topic_exception;
+}
+
+}  // namespace
+
+std::vector<Courier::Fate> Courier::deliver(const std::vector<StoredRecord>& records) {
+  std::vector<Answer<>> outcomes(records.size());
+  for (size_t i = 0; i < records.size(); ++i) {
+    const Answer<> taken = hand_over(records[i], outcomes[i]);
+    if (taken) continue;
+    outcomes[i] = taken;
+    if (!is_hopeless(taken)) hold(records[i].topic, taken.error());
+  }
+  std::ignore = producer_.flush();  // Each record has its own outcome.
+
+  std::vector<Fate> fates;
+  fates.reserve(records.size());
+  for (size_t i = 0; i < records.size(); ++i) fates.push_back(settle(records[i], outcomes[i]));
+  return fates;
+}
+
+// If the producer takes the record, the outcome is set by the time that it has flushed.
+Answer<> Courier::hand_over(const StoredRecord& record, Answer<>& outcome) {
+  if (const Failure* cause = lookup(held_, record.topic)) return std::unexpected(*cause);
+  std::vector<OutgoingHeader> headers;
+  headers.reserve(record.headers.size() + 1);
+  for (const auto& [key, value] : record.headers) headers.push_back({key, value});
+  headers.push_back({kOutboxIdHeader, record.id});
+  return producer_.send(
+      {record.topic, record.key, record.value, headers, record.partition, record.timestamp},
+      [&outcome](Answer<Receipt> receipt) {
+        if (!receipt) outcome = std::unexpected(std::move(receipt.error()));
+      });
+}
+
+Answer<> Courier::send_alone(const StoredRecord& record) {
+  Answer<> outcome;
+  TRY(hand_over(record, outcome));
+  std::ignore = producer_.flush();
+  return outcome;
+}
+
+Courier::Fate Courier::settle(const StoredRecord& record, Answer<> outcome) {
+  // A broker refuses a whole batch for one bad record, so each gets a trial of its own.
+  if (is_hopeless(outcome)) outcome = send_alone(record);
+  if (is_hopeless(outcome)) return send_dead_letter(record, outcome.error());
+  return outcome ? Fate::delivered : hold(record.topic, outcome.error());
+}
+
+Courier::Fate Courier::send_dead_letter(const StoredRecord& record, const Failure& cause) {
+  const std::vector<StoredRecord::Header> reasons{
+      {"outbox-topic", record.topic.substr(0, kLongestQuote)},
+      {"outbox-error", cause.message.substr(0, kLongestQuote)}};
+  StoredRecord letter{record.id, dead_letter_topic_, record.key, record.value, record.headers};
+  letter.headers.insert(letter.headers.end(), reasons.begin(), reasons.end());
+  Answer<> outcome = send_alone(letter);
+  if (outcome) return Fate::delivered;
+
+  if (is_hopeless(outcome)) {
+    letter = {.id = record.id, .topic = dead_letter_topic_, .key = record.id, .headers = reasons};
+    letter.headers.emplace_back("outbox-kept", "true");
+    outcome = send_alone(letter);
+    if (outcome) return Fate::reported;
+  }
+  return hold(dead_letter_topic_, outcome.error());
+}
+
+Courier::Fate Courier::hold(const std::string& topic, const Failure& cause) {
+  held_.try_emplace(topic, cause);
+  obstacle_ = cause;
+  return Fate::waiting;
+}
+
+}  // namespace highwater::client

@@ -1,0 +1,43 @@
+#pragma once
+
+// Takes an outbox's records to the cluster, and decides what each failure means for its record.
+// One courier makes one pass through the outbox.
+
+#include <map>
+
+#include "client/patterns/stored_record.h"
+#include "client/producer.h"
+
+namespace highwater::client {
+
+class Courier {
+ public:
+  enum class Fate {
+    waiting,    // It must be sent again.
+    delivered,  // To its topic, or else to the dead-letter topic.
+    reported,   // The dead-letter topic could take only word of it.
+  };
+
+  Courier(Producer& producer, std::string dead_letter_topic)
+      : producer_(producer), dead_letter_topic_(std::move(dead_letter_topic)) {}
+
+  std::vector<Fate> deliver(const std::vector<StoredRecord>& records);
+
+  const std::optional<Failure>& obstacle() const { return obstacle_; }  // Why the last one waits.
+
+ private:
+  Answer<> hand_over(const StoredRecord& record, Answer<>& outcome);
+  Answer<> send_alone(const StoredRecord& record);
+  Fate settle(const StoredRecord& record, Answer<> outcome);
+  Fate send_dead_letter(const StoredRecord& record, const Failure& cause);
+  Fate hold(const std::string& topic, const Failure& cause);
+
+  Producer& producer_;
+  const std::string dead_letter_topic_;
+
+  // Topics of which a record waits. Their later records wait too, and so cannot overtake it.
+  std::map<std::string, Failure> held_;
+  std::optional<Failure> obstacle_;
+};
+
+}  // namespace highwater::client
