@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from client_costs import measure_clients
 from cluster_times import measure_failover, measure_idle, measure_start
 from group_times import measure_groups
 from results import Row, print_table, progress
@@ -19,6 +20,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
     "failover": measure_failover,
     "groups": measure_groups,
     "throughput": measure_throughput,
+    "clients": measure_clients,
 }
 
 
@@ -44,8 +46,8 @@ def parse_options() -> argparse.Namespace:
         ("--kills", count, "10", "failover: how many"),
         ("--commits", count, "1000000", "groups: offset commits before each failover"),
         ("--warmup", duration, "3m", "throughput: load before measuring; Kafka needs all 3m"),
-        ("--records", count, "1000000", "throughput: records of 1 KiB in each run"),
-        ("--repeat", count, "3", "groups: failovers; throughput: runs against each system"),
+        ("--records", count, "1000000", "throughput, clients: records in each run"),
+        ("--repeat", count, "3", "groups: failovers; throughput, clients: runs of each kind"),
     ]:
         parser.add_argument(flag, type=kind, default=default, help=f"{meaning} ({default})")
     options = parser.parse_args()
