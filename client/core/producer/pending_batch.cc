@@ -31,7 +31,8 @@ struct FieldWriter {
     for (; bits >= 0x80; bits >>= 7) *at++ = static_cast<char>(bits | 0x80);
     *at++ = static_cast<char>(bits);
   }
-  void bytes(std::string_view value) { at = std::ranges::copy(value, at).out; }
+  // Not std::ranges::copy, which GCC 12 compiles to a loop over single bytes.
+  void bytes(std::string_view value) { at += value.copy(at, value.size()); }
 
   char* at;
 };
