@@ -113,3 +113,13 @@ def test_the_transactions_tool(cluster, client, topic):
     )
     await_stable(client, topic)
     assert read_committed(client, topic) == [b"done"]
+
+
+def test_an_operator_aborts_a_transaction_in_one_partition(cluster, client, topic):
+    Producer(client, "stuck").start().write(topic, b"stuck")
+    client.write(topic, b"behind it")
+    assert read_committed(client, topic) == []
+
+    where = ["--bootstrap-server", cluster.bootstrap, "--topic", topic, "--partition", 0]
+    run(KAFKA, "tool", "transactions", *where[:2], "abort", *where[2:], "--start-offset", 0)
+    assert read_committed(client, topic) == [b"behind it"]

@@ -229,6 +229,30 @@ TEST(StaticMember, RestartsWithoutARebalanceAndFencesItsEarlierSelf) {
   EXPECT_THAT(other.notices, IsEmpty());
 }
 
+TEST(StaticMember, ThatRestartsHalfwayThroughAHandoverLeavesNoPartitionUnread) {
+  ReadingStory story;
+  story.create_topic("orders", 2);
+  const auto seat = [](const char* instance) {
+    Properties settings = member(kCooperative);
+    settings["group.instance.id"] = instance;
+    return settings;
+  };
+  Reader earlier(story, seat("a"));
+  Reader other(story, seat("b"));
+  earlier.subscribe();
+  ASSERT_TRUE(earlier.await_holding(2));
+  other.subscribe();
+  ASSERT_TRUE(story.run_until([&] { return earlier.notices.back().starts_with("revoked"); }));
+  earlier.crash();
+
+  Reader later(story, seat("a"));
+  later.subscribe();
+  story.run_for(1s);
+  ASSERT_THAT(other.core->assignment(), IsEmpty());
+  EXPECT_TRUE(other.await_holding(1));
+  EXPECT_EQ(later.core->assignment().size(), 1);
+}
+
 // Members come and go in good order while records flow, so no record may be read twice.
 TEST(Group, ChurnRepeatsNothingAndSkipsNothing) {
   for (uint64_t seed = 1; seed <= 4; ++seed) {
