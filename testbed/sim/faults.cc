@@ -143,8 +143,10 @@ void SimCluster::heal(const NodeSet& nodes) {
 void SimCluster::flip_a_bit(Machine& target) {
   const bool segment = random_.percent(80);
   std::vector<std::string> paths = target.disk.files();
+  // Losses are tracked by path, so a file that awaits its rename gets its turn afterwards.
   std::erase_if(paths, [&](const std::string& path) {
-    return target.disk.contents(path).empty() || path.ends_with(".log") != segment;
+    return target.disk.contents(path).empty() || path.ends_with(".new") ||
+           path.ends_with(".log") != segment;
   });
   // A side file holds two copies, and survives damage to one.
   std::erase_if(paths, [&](const std::string& path) {
