@@ -6,6 +6,7 @@ that is not build/release.
 
 import contextlib
 import itertools
+import signal
 
 import pytest
 
@@ -17,6 +18,11 @@ from jvm import Java
 from sites import Site
 
 topic_numbers = itertools.count(1)
+
+# A background job ignores these. Its children would inherit that, but not a handler.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @contextlib.contextmanager
