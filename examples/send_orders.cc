@@ -11,15 +11,36 @@ using namespace highwater::client;
 
 namespace {
 
+bool read_line(std::string& line) {
+  if (!std::getline(std::cin, line)) return false;
+  if (line.ends_with('\r')) line.pop_back();
+  return true;
+}
+
 // As many as have arrived, because one sync serves them all.
 std::vector<std::string> read_lines() {
   std::vector<std::string> lines;
-  for (std::string line; std::getline(std::cin, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    lines.push_back(std::move(line));
+  for (std::string line; read_line(line);) {
+    lines.push_back(line);
     if (lines.size() == 200 || std::cin.rdbuf()->in_avail() <= 0) break;
   }
   return lines;
+}
+
+// Returns how many lines earlier runs have stored. To skip that many of another input would lose
+// them, so the last one must match.
+Answer<uint64_t> skip_stored_lines(const Outbox& outbox) {
+  const auto count = outbox.get("lines");
+  const auto last = outbox.get("last-line");
+  TRY(count);
+  TRY(last);
+  const uint64_t stored = std::stoull(count->value_or("0"));
+  std::string line;
+  uint64_t skipped = 0;
+  while (skipped < stored && read_line(line)) ++skipped;
+  if (skipped == stored && line == last->value_or("")) return stored;
+  return failure(ErrorCode::invalid_request, Remedy::none,
+                 "this directory was used for another input: line {} differs", stored);
 }
 
 Answer<> send_orders(const std::string& bootstrap, const std::string& topic,
@@ -28,12 +49,8 @@ Answer<> send_orders(const std::string& bootstrap, const std::string& topic,
                               .dead_letter_topic = topic + "-dead",
                               .producer = {{"bootstrap.servers", bootstrap}}});
   TRY(outbox);
-
-  const auto progress = outbox->get("lines");
-  TRY(progress);
-  uint64_t stored = std::stoull(progress->value_or("0"));
-  std::string skipped;
-  for (uint64_t line = 0; line < stored; ++line) std::getline(std::cin, skipped);
+  auto stored = skip_stored_lines(*outbox);
+  TRY(stored);
 
   for (auto lines = read_lines(); !lines.empty(); lines = read_lines()) {
     std::vector<OutgoingRecord> orders;
@@ -42,8 +59,8 @@ Answer<> send_orders(const std::string& bootstrap, const std::string& topic,
       orders.push_back({.topic = topic, .key = line.substr(0, line.find(' ')), .value = line});
     }
     // The orders and the count are one write, so a crash neither skips a line nor adds it twice.
-    stored += lines.size();
-    TRY(outbox->add(orders, {{"lines", std::to_string(stored)}}));
+    *stored += lines.size();
+    TRY(outbox->add(orders, {{"lines", std::to_string(*stored)}, {"last-line", lines.back()}}));
   }
 
   while (true) {

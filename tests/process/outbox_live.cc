@@ -63,9 +63,9 @@ TEST_F(LiveOutbox, ABacklogLeavesInOrderAndOnlyOnce) {
     value = std::to_string(records.size());
     records.push_back({.topic = orders, .value = value});
   }
-  for (const bool reopened : {false, true}) {
+  for (int life = 0; life < 2; ++life) {
     Outbox outbox = open();
-    if (!reopened) EXPECT_OK(outbox.add(records));
+    EXPECT_OK(outbox.add(std::exchange(records, {})));
     EXPECT_OK(outbox.flush(60s));
     EXPECT_EQ(outbox.pending(), 0);
   }

@@ -82,6 +82,11 @@ def test_orders_add_up_and_other_lines_are_passed_over(hw, system, name, tmp_pat
     shop.orders = [b"anna 2\n", b"ben 5\r\n", b"\n", b"anna lots\n", b"anna 40"]
     assert shop.finish() == ([b"anna 42\n", b"ben 5\n"], 5)
 
+    with shop.sender() as sender:
+        sender.communicate(b"another 1\n" * 6, timeout=60)
+    assert sender.returncode == 1
+    assert hw.written(name) == 5
+
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
