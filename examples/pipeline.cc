@@ -40,7 +40,7 @@ Answer<> transform(const ConsumerRecords& records, Consumer& consumer, Producer&
 }
 
 // The consumer has moved past the records of an aborted transaction, and would skip them.
-Answer<> rewind(const ConsumerRecords& records, Consumer& consumer) {
+Answer<> read_again(const ConsumerRecords& records, Consumer& consumer) {
   Partitions rewound;
   for (const ConsumerRecord& record : records) {
     const bool first = rewound.insert(record.partition_name()).second;
@@ -80,7 +80,7 @@ Answer<> run_pipeline(const std::string& bootstrap, const std::string& input,
     TRY(insist(*producer, &Producer::abort_transaction));
     if (failures == 5) return done;
     example::warn(done.error());
-    TRY(rewind(*records, *consumer));
+    TRY(read_again(*records, *consumer));
   }
   return {};
 }

@@ -86,7 +86,8 @@ Answer<size_t> DedupStore::forget_ids_before(WallTime time) {
   size_t count = 0;
   const auto judge = [&](std::string_view id, std::string_view applied) -> Answer<bool> {
     if (applied.size() != sizeof(int64_t)) return database.damaged("the time of an id");
-    if (WallTime(Millis(kafka::load_big_endian<int64_t>(applied.data()))) >= time) return true;
+    const Millis since_1970(kafka::load_big_endian<int64_t>(&applied.front()));
+    if (WallTime(since_1970) >= time) return true;
     old[id_key(id)] = std::nullopt;
     if (++count % kIdsForgottenAtOnce == 0) {
       TRY(database.write(Database::Sync::later, std::exchange(old, {})));

@@ -87,7 +87,7 @@ struct Outbox::State {
 
   Answer<uint64_t> place_of(std::string_view key) const {
     if (key.size() != sizeof(uint64_t)) return database.damaged("the key of a record");
-    return kafka::load_big_endian<uint64_t>(key.data());
+    return kafka::load_big_endian<uint64_t>(&key.front());
   }
 
   Answer<> count_what_is_left() {

@@ -78,7 +78,7 @@ Result<> Chunk::take_from_batch(Position& position, size_t limit,
   std::string_view rest = records_;
   kafka::RecordView view;
   while (!rest.empty() && into.size() < limit) {
-    const char* const start = rest.data();
+    const std::string_view from_here = rest;
     if (!kafka::take_record(rest, view) || view.offset_delta < 0 ||
         view.offset_delta > header_.last_offset_delta) {
       position.advance(next, header_.leader_epoch);
@@ -95,7 +95,7 @@ Result<> Chunk::take_from_batch(Position& position, size_t limit,
                                                          : view.timestamp(header_.base_timestamp),
                     .key = view.key,
                     .value = view.value,
-                    .encoded = {start, rest.data()}});
+                    .encoded = from_here.substr(0, from_here.size() - rest.size())});
   }
   records_ = rest;
   // Compaction may have removed a batch's last records.

@@ -10,8 +10,8 @@ namespace {
 // leader would call it truncated. After so many refreshes it must be from an earlier topic instead.
 constexpr int kRefreshesForUnknownEpoch = 10;
 
-const PartitionName& partition_in(const PartitionName& partition) { return partition; }
-const PartitionName& partition_in(const auto& entry) { return entry.first; }
+PartitionName partition_in(const PartitionName& partition) { return partition; }
+PartitionName partition_in(const auto& entry) { return entry.first; }
 
 }  // namespace
 
