@@ -28,6 +28,7 @@ class SimCommand final : public Command {
 
   int run() override {
     std::vector<std::string_view> names;
+    names.reserve(kSafeguardNames.size());
     for (const SafeguardName& safeguard : kSafeguardNames) names.push_back(safeguard.name);
     if (list_) {
       print(json_ ? nlohmann::json{{"safeguards", names}}.dump(2) + "\n"

@@ -37,7 +37,7 @@ class TopicCreate final : public ClientCommand {
     TRY(settings);
     auto admin = connect();
     TRY(admin);
-    const Answer<> created = admin->create_topic(
+    Answer<> created = admin->create_topic(
         {name_, partitions_.value_or(-1), static_cast<int16_t>(replicas_.value_or(-1)), *settings});
     if (!created && !(may_exist_ && created.error().code == ErrorCode::topic_already_exists)) {
       return created;

@@ -75,7 +75,8 @@ struct PartitionState {
   bool has_replica(NodeId node) const { return std::ranges::count(replicas, node) > 0; }
   // It is being added, and nothing counts on its log yet.
   bool is_newcomer(NodeId node) const {
-    return moving() && !NodeSet(moving_from).contains(node) && !(isr | elr | candidates).contains(node);
+    return moving() && !NodeSet(moving_from).contains(node) &&
+           !(isr | elr | candidates).contains(node);
   }
   bool under_min_isr() const { return isr.size() < min_isr; }
   bool needs_recovery() const { return isr.empty() && elr.empty(); }

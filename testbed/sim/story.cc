@@ -62,7 +62,7 @@ const Write& SimCluster::produce(PartitionId id, std::string value, Acks acks,
 
 const Write& SimCluster::await(const Write& write) {
   run_until([&] { return write.finished; });
-  return write;
+  return write;  // NOLINT(bugprone-return-const-ref-from-parameter): the cluster owns every write.
 }
 
 std::vector<std::string> SimCluster::read_all(PartitionId id) {

@@ -99,9 +99,8 @@ class Producer:
 
     def send(self, topic: str, value: bytes, version: int, **fields: Any) -> Error:
         sequence = self._sequences.get(topic, 0)
-        batch = batch_of(
-            value, attributes=TRANSACTIONAL, base_sequence=sequence, **self.identity, **fields
-        )
+        fields.update(self.identity)
+        batch = batch_of(value, attributes=TRANSACTIONAL, base_sequence=sequence, **fields)
         request = produce_request(topic, batch, transactional_id=self.name)
         error = Error(self.client.ask_leader(produce(version), request).error)
         self._sequences[topic] = sequence + (error == Error.NONE)

@@ -57,15 +57,17 @@ TEST(Reassignment, ABrokerThatMissedItsRemovalBringsNoDeletedKeyBack) {
 
   const kafka::Record tombstone{.timestamp = cluster.add_client()->clock().wall_time(),
                                 .key = Bytes(std::string("a"))};
-  ASSERT_TRUE(cluster.call(NodeId(1), produce_request({"orders", orders.index},
-                                                      kafka::build_batch({&tombstone, 1}, {}),
-                                                      Acks::all, 5s)));
-  ASSERT_TRUE(cluster.run_until([&] { return cluster.trace.count(EventKind::tombstones_purged) > 1; }));
+  ASSERT_TRUE(cluster.call(
+      NodeId(1), produce_request({"orders", orders.index}, kafka::build_batch({&tombstone, 1}, {}),
+                                 Acks::all, 5s)));
+  ASSERT_TRUE(
+      cluster.run_until([&] { return cluster.trace.count(EventKind::tombstones_purged) > 1; }));
   move_orders(cluster, nodes({1, 2, 3}));
   cluster.fault("start 3");
   ASSERT_TRUE(await_move(cluster, orders));
 
-  for (const StoredBatch& batch : cluster.stored(3, orders).batches) EXPECT_EQ(batch.record_count, 0);
+  for (const StoredBatch& batch : cluster.stored(3, orders).batches)
+    EXPECT_EQ(batch.record_count, 0);
   EXPECT_EQ(cluster.stored(3, orders).end(), Offset(2));
 }
 

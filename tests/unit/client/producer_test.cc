@@ -145,8 +145,10 @@ TEST(Producer, RefusesWhatCouldNeverBeSent) {
 
   EXPECT_THAT(message_of(app.send(std::string(2 << 20, 'x'))), HasSubstr("max.request.size"));
   EXPECT_THAT(message_of(app.send(std::string(100'000, 'x'))), HasSubstr("buffer.memory"));
-  EXPECT_EQ(failure_of(app.send(OutgoingRecord{.topic = ""})).code, ErrorCode::invalid_topic_exception);
-  EXPECT_EQ(failure_of(app.send(OutgoingRecord{.topic = "a b"})).code, ErrorCode::invalid_topic_exception);
+  EXPECT_EQ(failure_of(app.send(OutgoingRecord{.topic = ""})).code,
+            ErrorCode::invalid_topic_exception);
+  EXPECT_EQ(failure_of(app.send(OutgoingRecord{.topic = "a b"})).code,
+            ErrorCode::invalid_topic_exception);
   EXPECT_EQ(failure_of(app.send({.topic = "orders", .timestamp = WallTime(-1ms)})).code,
             ErrorCode::invalid_timestamp);
   EXPECT_THAT(message_of(app.send({.topic = "orders", .partition = PartitionIndex(1)})),

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <ranges>
+
 #include "base/random.h"
 #include "broker/coordination/internal_topics.h"
 
@@ -45,10 +47,10 @@ TEST(GroupOffsets, AreTheRecordsThatCompactionKeeps) {
     std::vector<Logged> log;
     const auto end_transaction = [&](ProducerId producer) {
       const bool aborts = random.percent(40);
-      for (auto it = log.rbegin(); it != log.rend(); ++it) {
-        if (it->producer != producer) continue;
-        if (it->kind != offset) break;
-        it->aborted = aborts;
+      for (Logged& earlier : std::views::reverse(log)) {
+        if (earlier.producer != producer) continue;
+        if (earlier.kind != offset) break;
+        earlier.aborted = aborts;
       }
       log.push_back({aborts ? abort : commit, Offset(std::ssize(log)), {}, producer});
     };

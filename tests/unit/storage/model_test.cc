@@ -260,9 +260,9 @@ class ModelRun {
     Offset rotten(base);
     uint64_t passed = 0;
     for (const auto& [header, bytes] : history_) {
-      if (header.base_offset == rotten && (passed += bytes.size()) <= position) {
-        rotten = header.end_offset();
-      }
+      if (header.base_offset != rotten) continue;
+      passed += bytes.size();
+      if (passed <= position) rotten = header.end_offset();
     }
     log().configure({.retention_time = -1ms});
     rig_.disk.flip_bit(Rig::path(base), position, static_cast<int>(random_.below(8)));
