@@ -22,8 +22,10 @@ type saramaClient struct {
 }
 
 func (s *saramaClient) startProducer(c command) (err error) {
-	if err = s.close(); err != nil {
-		return err
+	if s.producer != nil {
+		if err = s.producer.Close(); err != nil {
+			return err
+		}
 	}
 	config := sarama.NewConfig()
 	config.Producer.Return.Successes = true

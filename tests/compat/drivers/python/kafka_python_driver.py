@@ -34,6 +34,8 @@ class Driver:
             isolation_level=isolation,
             enable_auto_commit=not transactional,
         )
+        # Else it joins twice, and hangs if a poll times out during the second join.
+        self.consumer.partitions_for_topic(topic)
 
     def do_send(self, topic, partition, records):
         sent = [self.producer.send(topic, partition=partition, **arguments_of(r)) for r in records]
