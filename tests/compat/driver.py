@@ -40,6 +40,7 @@ class Library:
     command: Sequence[object]
     codecs: Sequence[str] = tuple(CODECS)
     may_cooperate: bool = False  # Has a cooperative assignor to choose instead of its default.
+    commits_to_successor: bool = True  # If its transaction coordinator dies.
 
 
 _PYTHON = BUILT / "venv/bin/python"
@@ -50,7 +51,9 @@ LIBRARIES = {
     "confluent-kafka": Library([_PYTHON, _LIBRDKAFKA], may_cooperate=True),
     "franz-go": Library([BUILT / "go-driver", "franz-go"]),
     "sarama": Library([BUILT / "go-driver", "sarama"]),
-    "kafka-python": Library([_PYTHON, SOURCES / "python/kafka_python_driver.py"]),
+    "kafka-python": Library(
+        [_PYTHON, SOURCES / "python/kafka_python_driver.py"], commits_to_successor=False
+    ),
     "kafkajs": Library(["node", SOURCES / "node/driver.js"], codecs=("none", "gzip")),
 }
 

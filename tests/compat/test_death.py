@@ -15,7 +15,7 @@ from systems import GROUP, TRANSACTION, heal, name_coordinated_by
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-VICTIM = 2
+VICTIM, SURVIVOR = 2, 3
 AFTERWARDS = 5  # Rounds that each application must finish after the death.
 
 
@@ -30,7 +30,8 @@ class Application:
         self.group = Group(client, name_coordinated_by(client, VICTIM, self.topic, GROUP))
         self.settings = {"durable": True}
         if transactional:
-            name = name_coordinated_by(client, VICTIM, self.topic, TRANSACTION)
+            coordinator = VICTIM if LIBRARIES[library].commits_to_successor else SURVIVOR
+            name = name_coordinated_by(client, coordinator, self.topic, TRANSACTION)
             self.settings = {"transactional_id": name}
         self.transactional = transactional
         self.writer, self.reader = drivers.start(library), drivers.start(library)

@@ -7,7 +7,16 @@ from pathlib import Path
 import pytest
 
 import apis
-from admin import ALTER_REPLICA_LOG_DIRS, APPEND, DELETE, DESCRIBE_CLUSTER, DESCRIBE_LOG_DIRS, SET, SUBTRACT, Admin
+from admin import (
+    ALTER_REPLICA_LOG_DIRS,
+    APPEND,
+    DELETE,
+    DESCRIBE_CLUSTER,
+    DESCRIBE_LOG_DIRS,
+    SET,
+    SUBTRACT,
+    Admin,
+)
 from batches import batch_of
 from client import BROKER, TOPIC, only_partition
 from harness import BROKERS, wait_for
