@@ -79,6 +79,7 @@ class ConsumeCommand final : public ClientCommand {
     };
     if (!group_.empty()) TRY(imply("group.id", group_, "--group"));
     if (from_beginning_) TRY(imply("auto.offset.reset", "earliest", "--from-beginning"));
+    settings->try_emplace("allow.auto.create.topics", "false");  // Or it would undo a deletion.
     const bool commits_unset = settings->try_emplace("enable.auto.commit", "false").second;
 
     const auto parsed = client::ConsumerSettings::parse(*settings);
@@ -108,8 +109,9 @@ class ConsumeCommand final : public ClientCommand {
 
   Answer<> start(client::Consumer& consumer, const client::Partitions& partitions) {
     consumer.on_truncation([](const client::Truncation& truncation) {
-      warn(fmt::format("{} lost records that were already printed",
-                       truncation.partition.to_string()));
+      warn(truncation.partition.to_string() +
+           (truncation.divergence.valid() ? " lost records that were already printed"
+                                          : " was replaced, as when its topic is created again"));
     });
     assigned_ = group_.empty();
     if (assigned_) return consumer.assign(partitions);

@@ -118,21 +118,23 @@ int run_command_line(Words words) {
   return status;
 }
 
-// Undoes what a parent can leave behind: closed standard streams, whose numbers our own files would
-// get, and children that are reaped unseen.
-void normalise_process() {
-  int descriptor = -1;
-  do {
-    descriptor = ::open("/dev/null", O_RDWR);
-  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
-  ::close(descriptor);
-  std::signal(SIGCHLD, SIG_DFL);
+// The number of a closed standard stream would go to one of our own files. Output to it must still
+// fail, or `consume` would commit what nobody got.
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
+
+// gRPC opens descriptors as it is loaded, so `main` would be too late.
+[[gnu::used,
+  gnu::section(".preinit_array")]] void (*const kBeforeLibraries)() = reserve_standard_streams;
 
 }  // namespace
 }  // namespace highwater::cli
 
 int main(int count, char** arguments) {
-  highwater::cli::normalise_process();
+  std::signal(SIGCHLD, SIG_DFL);  // If a parent left it ignored, children would be reaped unseen.
   return highwater::cli::run_command_line({arguments + 1, arguments + count});
 }

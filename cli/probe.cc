@@ -139,9 +139,9 @@ class ProbeCommand final : public ClientCommand {
     TRY(producer->partition_count(topic_));
 
     catch_interrupts();
-    TRY(send_and_read(*producer, *consumer));
+    const Answer<> read = send_and_read(*producer, *consumer);
     std::ignore = producer->close(timeout());  // The tally has any failure.
-    return conclude(read_to_end(*consumer));
+    return conclude(read ? read_to_end(*consumer) : read);
   }
 
   // A partition for each broker, so that each leads one.
@@ -153,8 +153,15 @@ class ProbeCommand final : public ClientCommand {
       const auto cluster = admin->describe_cluster();
       TRY(cluster);
       const auto brokers = static_cast<int16_t>(cluster->brokers.size());
-      const Answer<> created = admin->create_topic(
-          {topic_, brokers, std::min<int16_t>(brokers, 3), {{"retention.ms", "86400000"}}});
+      const auto create = [&](int16_t replicas) {
+        return admin->create_topic(
+            {topic_, std::max(brokers, replicas), replicas, {{"retention.ms", "86400000"}}});
+      };
+      // Three first: a broker that is down is not listed, but can be given replicas.
+      Answer<> created = create(3);
+      if (!created && created.error().code == ErrorCode::invalid_replication_factor) {
+        created = create(brokers);
+      }
       if (!created && created.error().code != ErrorCode::topic_already_exists) return created;
       topic = admin->describe_topic(topic_);
     }
@@ -195,6 +202,7 @@ class ProbeCommand final : public ClientCommand {
 
   Answer<> read_some(client::Consumer& consumer, Millis limit) {
     const auto records = consumer.poll(limit);
+    if (!records && records.error().retriable()) return {};  // An outage is what it is here for.
     TRY(records);
     for (const client::ConsumerRecord& record : *records) {
       const auto fields = split_list(record.value.value_or(""));

@@ -80,6 +80,15 @@ class ProduceCommand final : public ClientCommand {
     auto producer = client::Producer::create(*given);
     TRY(producer);
 
+    if (partition_) {
+      const auto count = producer->partition_count(topic_);
+      TRY(count);
+      if (*partition_ >= *count) {
+        return gave_up("topic {} has no partition {}: its last is {}", topic_, *partition_,
+                       *count - 1);
+      }
+    }
+
     const bool transactional = !settings->transactional_id.empty();
     if (transactional) {
       TRY(producer->init_transactions());

@@ -48,20 +48,20 @@ class SimCommand final : public Command {
     }
     if (trace_) {
       campaign.listener = [this](const sim::Trace::Line& line) {
-        fmt::print(json_ ? stderr : stdout, "{}\n", line.to_string());
+        std::fprintf(json_ ? stderr : stdout, "%s\n", line.to_string().c_str());
       };
     }
     const bool shows_progress = !trace_ && ::isatty(STDERR_FILENO) == 1;
     if (shows_progress) {
       campaign.on_progress = [&](int64_t done) {
-        fmt::print(stderr, "\r{} of {} runs", done, campaign.runs);
+        std::fputs(fmt::format("\r{} of {} runs", done, campaign.runs).c_str(), stderr);
       };
     }
 
     const auto began = std::chrono::steady_clock::now();
     const sim::CampaignResult result = sim::run_campaign(campaign);
     const double wall_seconds = seconds_in(std::chrono::steady_clock::now() - began);
-    if (shows_progress) fmt::print(stderr, "\r\033[K");
+    if (shows_progress) std::fputs("\r\033[K", stderr);
     const uint64_t last_seed = campaign.first_seed + result.runs - 1;
     print(json_ ? as_json(result, last_seed, wall_seconds)
                 : as_text(result, last_seed, wall_seconds));

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <ranges>
 
+#include "base/setting.h"
 #include "base/setting_text.h"
 #include "base/table.h"
 #include "cli/client_command.h"
@@ -173,10 +175,23 @@ class TopicAlter final : public ClientCommand {
 
     auto admin = connect();
     TRY(admin);
+    if (!unset_.empty()) TRY(check_unset_names(*admin));
     // Settings first: if one is wrong, no partition has been added, which could not be undone.
     if (!changes.empty()) TRY(admin->alter_topic_settings(name_, changes));
     if (partitions_) TRY(admin->grow_topic(name_, *partitions_));
     report({{"topic", name_}, {"altered", true}}, fmt::format("Altered topic {}.\n", name_));
+    return {};
+  }
+
+  // A broker takes the removal of any name for done.
+  Answer<> check_unset_names(client::Admin& admin) const {
+    const auto known = admin.topic_settings(name_);
+    TRY(known);
+    const auto keys = std::views::keys(*known);
+    for (const std::string& key : unset_) {
+      if (known->contains(lower_case(key))) continue;
+      return wrong_usage("{}", unknown_setting_message(key, {keys.begin(), keys.end()}));
+    }
     return {};
   }
 

@@ -28,6 +28,18 @@ Answer<StateChanges> add_to_total(const DedupStore& store, const ConsumerRecord&
   return StateChanges{{customer, std::to_string(std::stoll(total->value_or("0")) + amount)}};
 }
 
+// The group's offsets may be those of an earlier directory, and a store without totals needs all.
+Answer<> start_over_if_empty(const DedupStore& store, Consumer& consumer,
+                             const Partitions& partitions) {
+  bool empty = true;
+  TRY(store.for_each([&](auto /*customer*/, auto /*total*/) { empty = false; }));
+  if (!empty) return {};
+  GroupOffsets starts;
+  for (const PartitionName& partition : partitions) starts[partition].offset = Offset(0);
+  TRY(consumer.seek_to_beginning(partitions));
+  return consumer.commit_sync(starts);
+}
+
 Answer<> apply_orders(const std::string& bootstrap, const std::string& topic,
                       const std::string& directory) {
   auto store = DedupStore::open(directory);
@@ -41,11 +53,15 @@ Answer<> apply_orders(const std::string& bootstrap, const std::string& topic,
                                     {"auto.offset.reset", "earliest"},
                                     {"isolation.level", "read_committed"}});
   TRY(consumer);
-  TRY(consumer->subscribe({topic}));
+  Answer<> started;
+  TRY(consumer->subscribe({topic}, {.on_assigned = [&](const Partitions& partitions) {
+                            started = start_over_if_empty(*store, *consumer, partitions);
+                          }}));
 
   GroupOffsets committed;
   while (!example::stopping) {
     const auto records = consumer->poll(200ms);
+    TRY(started);
     if (!records) {
       if (!records.error().retriable()) return std::unexpected(records.error());
       example::warn(records.error());

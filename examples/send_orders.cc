@@ -5,6 +5,7 @@
 
 #include "client/patterns/outbox.h"
 #include "examples/support.h"
+#include "proto/kafka/batch.h"
 
 using namespace highwater;
 using namespace highwater::client;
@@ -27,20 +28,29 @@ std::vector<std::string> read_lines() {
   return lines;
 }
 
-// Returns how many lines earlier runs have stored. To skip that many of another input would lose
-// them, so the last one must match.
-Answer<uint64_t> skip_stored_lines(const Outbox& outbox) {
-  const auto count = outbox.get("lines");
-  const auto last = outbox.get("last-line");
-  TRY(count);
-  TRY(last);
-  const uint64_t stored = std::stoull(count->value_or("0"));
-  std::string line;
-  uint64_t skipped = 0;
-  while (skipped < stored && read_line(line)) ++skipped;
-  if (skipped == stored && line == last->value_or("")) return stored;
+struct Progress {
+  uint64_t lines = 0;
+  uint32_t checksum = 0;  // Of them all.
+
+  void add(const std::string& line) {
+    ++lines;
+    checksum = kafka::crc32c(fmt::format("{} {}", checksum, line));
+  }
+  std::string text() const { return fmt::format("{} {}", lines, checksum); }
+};
+
+// Passes over the lines that earlier runs have stored. To skip that many of another input would
+// lose them, so they must be the same.
+Answer<Progress> skip_stored_lines(const Outbox& outbox) {
+  const auto found = outbox.get("progress");
+  TRY(found);
+  Progress skipped;
+  const std::string stored = found->value_or(skipped.text());
+  const uint64_t lines = std::stoull(stored);
+  for (std::string line; skipped.lines < lines && read_line(line);) skipped.add(line);
+  if (skipped.text() == stored) return skipped;
   return failure(ErrorCode::invalid_request, Remedy::none,
-                 "this directory was used for another input: line {} differs", stored);
+                 "this directory was used for another input: the first {} lines differ", lines);
 }
 
 Answer<> send_orders(const std::string& bootstrap, const std::string& topic,
@@ -55,13 +65,16 @@ Answer<> send_orders(const std::string& bootstrap, const std::string& topic,
   for (auto lines = read_lines(); !lines.empty(); lines = read_lines()) {
     std::vector<OutgoingRecord> orders;
     orders.reserve(lines.size());
-    for (const std::string_view line : lines) {
-      orders.push_back({.topic = topic, .key = line.substr(0, line.find(' ')), .value = line});
+    for (const std::string& line : lines) {
+      stored->add(line);
+      orders.push_back(
+          {.topic = topic, .key = std::string_view(line).substr(0, line.find(' ')), .value = line});
     }
     // The orders and the count are one write, so a crash neither skips a line nor adds it twice.
-    *stored += lines.size();
-    TRY(outbox->add(orders, {{"lines", std::to_string(*stored)}, {"last-line", lines.back()}}));
+    TRY(outbox->add(orders, {{"progress", stored->text()}}));
   }
+  if (std::cin.bad())
+    return failure(ErrorCode::invalid_request, Remedy::none, "cannot read the input");
 
   while (true) {
     Answer<> flushed = outbox->flush(10s);

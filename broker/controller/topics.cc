@@ -17,7 +17,7 @@ Outcome<> Topics::create(const pb::CreateTopic& request, bool validate_only) {
   TRY(placement);
   if (validate_only) return {};
 
-  world_.events.emit(EventKind::topic_created, "topic {} has {} partitions of {} replicas",
+  world_.events.emit(EventKind::topic_created, "topic {} is created; partitions: {}, replicas: {}",
                      topic.name, request.partitions(), request.replication_factor());
   draft_.write(topic);
   write_partitions(topic.id, 0, *placement);

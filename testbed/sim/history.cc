@@ -89,6 +89,15 @@ Verdict History::follow_sequence(const kafka::BatchHeader& batch) {
 
   const int32_t next = !last || *last == INT32_MAX ? 0 : *last + 1;
   if (batch.producer_epoch >= epoch && batch.base_sequence == next) return {};
+  for (const auto& [offset, earlier] : entries_) {
+    if (offset >= batch.base_offset || earlier.header.crc != batch.crc) continue;
+    return breach(
+        "Once",
+        "producer {} was not sure of its sequence {} and sent it again. It is committed at "
+        "offset {} (leader epoch {}), and again at offset {} (leader epoch {})",
+        batch.producer_id, batch.base_sequence, offset, earlier.header.leader_epoch,
+        batch.base_offset, batch.leader_epoch);
+  }
   return breach("Once",
                 "sequence {} (epoch {}) of producer {} is committed at offset {}, where its "
                 "sequence {} (epoch {}) was due",

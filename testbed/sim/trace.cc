@@ -12,7 +12,8 @@ namespace {
 bool is_routine(EventKind kind) {
   return kind == EventKind::segment_rolled || kind == EventKind::segment_deleted ||
          kind == EventKind::snapshot_taken || kind == EventKind::node_ready ||
-         kind == EventKind::duplicate_absorbed || kind == EventKind::producer_expired;
+         kind == EventKind::duplicate_absorbed || kind == EventKind::producer_expired ||
+         kind == EventKind::compacted || kind == EventKind::key_map_full;
 }
 
 }  // namespace

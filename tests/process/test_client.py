@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 
+from apis import METADATA
 from client import Client
 from commands import Commands
-from harness import BROKERS, HIGHWATER, run, wait_for
+from harness import BROKERS, HIGHWATER, assert_stays, run, wait_for
 from sites import assert_refused, highwater
 
 
@@ -187,6 +188,56 @@ def test_consume_commits_nothing_that_it_could_not_print(hw, topic):
     assert done.returncode == 1
     assert b"standard output" in done.stderr
     assert hw.read_all(topic, "--group", topic) == lines(range(10))
+
+
+def test_closed_standard_streams_neither_hang_nor_swallow_records(hw, topic):
+    def closing(redirection, *words):
+        return run("sh", "-c", f'exec "$@" {redirection}', "sh", *hw.words(*words), check=False)
+
+    assert closing("<&-", "produce", topic).returncode == 0
+    hw("produce", topic, stdin=b"kept\n")
+    done = closing(">&-", "consume", topic, "--group", topic, "--from-beginning", "--until-end")
+    assert_refused(done, 1, "standard output")
+    assert hw.read_all(topic, "--group", topic) == b"kept\n"
+
+
+def test_a_wrong_name_to_unset_and_a_missing_partition_are_refused(hw, topic):
+    assert_refused(
+        hw.attempt("topic", "alter", topic, "--unset", "retention.mss"), 2, "retention.ms?"
+    )
+    assert_refused(hw.attempt("produce", topic, "--partition", 7), 1, "no partition 7")
+
+
+def test_consume_does_not_bring_a_deleted_topic_back(cluster, client, name):
+    hw = Commands(cluster)
+    client.create_topic(name)
+    client.write(name, b"first")
+    with hw.running("consume", name, "--from-beginning") as reader:
+        assert reader.stdout.readline() == b"first\n"
+        hw("topic", "delete", name)
+        assert_stays(lambda: name.encode() not in hw("topic", "list").split(), "it is deleted", 1)
+        hw("topic", "create", name)
+        hw("produce", name, stdin=b"second\n")
+        assert reader.stdout.readline() == b"second\n"
+
+
+def test_probe_makes_a_full_topic_with_a_broker_down_and_reports_after_an_outage(start_cluster):
+    cluster = start_cluster()
+    hw, client = Commands(cluster), Client(cluster.live_brokers)
+    cluster.kill(1)
+    wait_for(
+        lambda: len(client.call(METADATA, {"topics": [], "auto_create": False}, 2).brokers) == 2,
+        "fencing",
+    )
+    with hw.running("probe", "--duration", "8s", "--timeout", "2s", "--json") as probe:
+        hw("consume", "highwater-probe", "--from-beginning", "--max-records", 1)
+        partitions = hw.json("topic", "describe", "highwater-probe")["partitions"]
+        assert [len(partition["replicas"]) for partition in partitions] == [3, 3, 3]
+        cluster.kill(2)
+        cluster.kill(3)
+        assert probe.wait(60) == 1
+        result = json.load(probe.stdout)
+    assert result["acknowledged"] + result["failed"] == result["sent"] > 300
 
 
 def test_probe_reads_back_what_it_sent_through_every_partition(hw):

@@ -1,6 +1,7 @@
 """The programs in examples/, killed at random points, on both systems."""
 
 import random
+import shutil
 import signal
 import time
 
@@ -83,9 +84,13 @@ def test_orders_add_up_and_other_lines_are_passed_over(hw, system, name, tmp_pat
     assert shop.finish() == ([b"anna 42\n", b"ben 5\n"], 5)
 
     with shop.sender() as sender:
-        sender.communicate(b"another 1\n" * 6, timeout=60)
+        sender.communicate(b"another 1\n" * 4 + b"anna 40\n", timeout=60)
     assert sender.returncode == 1
     assert hw.written(name) == 5
+
+    shutil.rmtree(tmp_path / "totals")
+    hw("produce", name, stdin=b"carl 1\n")
+    assert shop.finish() == ([b"anna 42\n", b"ben 5\n", b"carl 1\n"], 6)
 
 
 @pytest.mark.timeout(900)

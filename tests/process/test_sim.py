@@ -46,6 +46,11 @@ def test_a_violation_names_its_invariant_and_a_command_that_repeats_it():
     assert outcome("--seed", violation["seed"])["violations"] == []
 
 
+def test_a_trace_that_cannot_be_written_is_an_error():
+    done = run("sh", "-c", '"$0" sim --trace >/dev/full', HIGHWATER, check=False)
+    assert_refused(done, 1, "standard output")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [(["--without", "luck"], "epoch-truncation"), (["--runs", "0"], "--runs")],

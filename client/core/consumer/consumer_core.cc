@@ -38,7 +38,8 @@ Answer<> check_offsets(const GroupOffsets& offsets) {
 
 struct ConsumerCore::Parts {
   Parts(Environment environment, ConsumerSettings settings, ConsumerHooks hooks)
-      : context(environment, std::move(settings), std::move(hooks.on_news)) {
+      : on_automatic_commit(std::move(hooks.on_automatic_commit)),
+        context(environment, std::move(settings), std::move(hooks.on_news)) {
     context.cluster.metadata().on_update([this] {
       context.on_metadata();
       cursors.follow_leaders();
@@ -110,9 +111,15 @@ struct ConsumerCore::Parts {
                 });
   }
 
+  GroupOffsets automatic_offsets() const {
+    GroupOffsets offsets = cursors.positions();
+    if (on_automatic_commit) on_automatic_commit(offsets, handover.owner());
+    return offsets;
+  }
+
   void commit_if_automatic(Duration limit, Reply<> reply) {
     if (!commits_automatically()) return answer_soon(std::move(reply), {});
-    commit(limit, cursors.positions(), std::move(reply));
+    commit(limit, automatic_offsets(), std::move(reply));
   }
 
   // It runs before a poll takes records, so it covers only those that the application has had time
@@ -120,7 +127,7 @@ struct ConsumerCore::Parts {
   void commit_regularly() {
     if (!commits_automatically() || auto_committing || commit_timer.running()) return;
     commit_timer.start(context.settings.auto_commit_interval, [this] { context.announce(); });
-    const GroupOffsets offsets = cursors.positions();
+    const GroupOffsets offsets = automatic_offsets();
     if (offsets.empty() || !may_commit(handover.owner(), offsets)) return;
     auto_committing = true;
     commit_once(handover.owner(), offsets, [this](const Answer<>&) {
@@ -129,6 +136,7 @@ struct ConsumerCore::Parts {
     });
   }
 
+  std::function<void(GroupOffsets&, const GroupMetadata&)> on_automatic_commit;
   ConsumerContext context;
   Cursors cursors{context, [this] { on_cursors_changed(); }};
   Locator locator{context, cursors};

@@ -30,6 +30,9 @@ struct ConsumerHooks {
   // after `subscribe` and `assign`. It is called at the end of a turn, and may use the consumer.
   // It may be empty.
   std::function<void()> on_news;
+
+  // May be empty too. It can give the offsets of an automatic commit their metadata.
+  std::function<void(GroupOffsets&, const GroupMetadata&)> on_automatic_commit;
 };
 
 class ConsumerCore {

@@ -17,7 +17,8 @@ void Holdups::hold_request(std::string client, kafka::Api api, std::optional<kaf
   };
 }
 
-void Holdups::hold_between_coordinator_and_leader(Duration lasting) {
+void Holdups::hold_between_coordinator_and_leader(Duration lasting,
+                                                  std::function<void()> meanwhile) {
   cluster_.network.hold = [=, this, held = false](const Hop& hop) mutable {
     if (held || hop.service != Service::transactions || random_.percent(70)) return false;
     cluster_.trace.note(fmt::format("FAULT a message about transactions from {} to {} is held up",
@@ -26,9 +27,16 @@ void Holdups::hold_between_coordinator_and_leader(Duration lasting) {
     // If that was a coordinator, its successor then finishes the same transaction.
     const std::string words =
         fmt::format("kill {} --for {}ms", hop.from.substr(hop.from.find('-') + 1), lasting / 1ms);
-    if (random_.percent(40)) cluster_.scheduler.after({}, [this, words] { cluster_.fault(words); });
+    cluster_.scheduler.after({}, lifetime_.guard([=, this] {
+      random_.percent(40) ? cluster_.fault(words) : meanwhile();
+    }));
     return held = true;
   };
+}
+
+void Holdups::stop() {
+  cluster_.network.hold = nullptr;
+  lifetime_.renew();
 }
 
 void Holdups::release_after(Duration delay) {

@@ -15,14 +15,16 @@ class Holdups {
   // client whose id begins so. It is let go early if that client sends a `cue`.
   void hold_request(std::string client, kafka::Api api, std::optional<kafka::Api> cue,
                     Duration lasting);
-  void hold_between_coordinator_and_leader(Duration lasting);
-  void stop() { cluster_.network.hold = nullptr; }
+  // Then either its sender is killed, or `meanwhile` happens.
+  void hold_between_coordinator_and_leader(Duration lasting, std::function<void()> meanwhile);
+  void stop();
 
  private:
   void release_after(Duration delay);
 
   SimCluster& cluster_;
   Random random_;
+  Lifetime lifetime_;
 };
 
 }  // namespace highwater::sim

@@ -15,8 +15,12 @@ void Member::begin() {
   settings.instance_id = instance_id_;
   settings.auto_commit = style_ == Style::automatic;
   settings.auto_commit_interval = draw_millis(random_, 500ms, 3s);
-  consumer_.emplace(environment(), settings,
-                    client::ConsumerHooks{.on_news = life_.guard([this] { poll_soon(); })});
+  consumer_.emplace(
+      environment(), settings,
+      client::ConsumerHooks{.on_news = life_.guard([this] { poll_soon(); }),
+                            .on_automatic_commit = [this](auto& offsets, const auto& member) {
+                              team_.commits.sign(offsets, member);
+                            }});
   CHECK(consumer_->subscribe(team_.topics).has_value());
   busy_ = false;
   poll_soon();

@@ -91,7 +91,11 @@ void Workload::hold_something(Duration lasting) {
     return holdups_.hold_request("", commit ? OffsetCommitRequest::kApi : ProduceRequest::kApi, {},
                                  lasting);
   }
-  if (random_.percent(25)) return holdups_.hold_between_coordinator_and_leader(lasting);
+  if (random_.percent(30)) {
+    // The copiers' twin aborts an open transaction as it starts.
+    return holdups_.hold_between_coordinator_and_leader(
+        lasting, [this] { members_.back()->restart_after({}); });
+  }
   constexpr std::array kSteps{ProduceRequest::kApi, TxnOffsetCommitRequest::kApi,
                               EndTxnRequest::kApi};
   const Api api = random_.pick(kSteps);
