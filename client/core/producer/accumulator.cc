@@ -37,7 +37,8 @@ Answer<Accumulator::Step> Accumulator::append(const OutgoingRecord& record, Repl
 
   Clock& clock = cluster_.clock();
   if (begins_batch) {
-    queue.push(std::make_shared<PendingBatch>(*capacity, ++batches_begun_, clock.now()));
+    queue.push(std::make_shared<PendingBatch>(*capacity, ++batches_begun_, clock.now(),
+                                              take_spare(*capacity)));
   }
   PendingBatch& batch = queue.newest();
   batch.append(record, record.timestamp ? *record.timestamp : clock.wall_time(), reply);
@@ -45,6 +46,23 @@ Answer<Accumulator::Step> Accumulator::append(const OutgoingRecord& record, Repl
   memory_ += memory;
   if (index == topic.sticky) topic.sticky_bytes += bytes;
   return begins_batch || batch.full() ? Step::began_or_filled_batch : Step::joined;
+}
+
+void Accumulator::release(PendingBatch& batch) {
+  memory_ -= batch.memory;
+  if (std::cmp_not_equal(batch.capacity(), settings_.batch_size)) return;
+  if (auto buffer = batch.give_up_buffer()) spares_.push_back(std::move(buffer));
+}
+
+// A batch of another size displaces as many spares as it needs room for.
+PendingBatch::Buffer Accumulator::take_spare(size_t capacity) {
+  const auto usual = static_cast<size_t>(settings_.batch_size);
+  PendingBatch::Buffer spare;
+  for (size_t freed = 0; freed < capacity && !spares_.empty(); freed += usual) {
+    spare = std::move(spares_.back());
+    spares_.pop_back();
+  }
+  return capacity == usual ? spare : nullptr;
 }
 
 Answer<size_t> Accumulator::capacity_for(size_t record_bytes) const {

@@ -21,7 +21,7 @@ class Accumulator {
 
   // Takes the reply only with the record. Fails if the record could never be taken.
   Answer<Step> append(const OutgoingRecord& record, Reply<Receipt>& reply);
-  void release(const PendingBatch& batch) { memory_ -= batch.memory; }
+  void release(PendingBatch& batch);
 
   // Zero until they are known. Fails if the topic cannot exist.
   Answer<int32_t> partition_count(std::string_view topic);
@@ -46,6 +46,7 @@ class Accumulator {
   PartitionQueue& queue_of(Topic& topic, PartitionIndex index);
   PartitionIndex sticky_partition(Topic& topic, size_t bytes);
   Answer<size_t> capacity_for(size_t record_bytes) const;
+  PendingBatch::Buffer take_spare(size_t capacity);
 
   Cluster& cluster_;
   const ProducerSettings& settings_;
@@ -53,6 +54,9 @@ class Accumulator {
   Topic* latest_ = nullptr;  // Spares most records the lookup.
   std::map<PartitionName, PartitionQueue> queues_;
   size_t memory_ = 0;
+  // The allocator keeps freed memory for the thread that asked for it. Batches begin on several
+  // threads, so without reuse a full buffer could be resident once for each.
+  std::vector<PendingBatch::Buffer> spares_;  // Each of batch.size.
   uint64_t batches_begun_ = 0;
 };
 

@@ -74,12 +74,17 @@ size_t PendingBatch::most_bytes(const OutgoingRecord& record) {
   return bytes;
 }
 
-PendingBatch::PendingBatch(size_t capacity, uint64_t serial, Instant created)
+PendingBatch::PendingBatch(size_t capacity, uint64_t serial, Instant created, Buffer spare)
     : serial(serial),
       created(created),
-      buffer_(std::make_shared_for_overwrite<char[]>(capacity)),
+      buffer_(spare ? std::move(spare) : std::make_shared_for_overwrite<char[]>(capacity)),
       capacity_(capacity),
       header_{.base_offset = Offset(0)} {}
+
+PendingBatch::Buffer PendingBatch::give_up_buffer() {
+  sealed_ = {};
+  return buffer_.use_count() == 1 ? std::move(buffer_) : nullptr;
+}
 
 void PendingBatch::append(const OutgoingRecord& record, WallTime timestamp, Reply<Receipt>& reply) {
   const int32_t index = header_.record_count++;
@@ -108,15 +113,15 @@ void PendingBatch::number(Identity identity, int32_t base_sequence, bool transac
 }
 
 Bytes PendingBatch::seal(kafka::Codec codec) {
-  if (!buffer_ && !renumbered_) return sealed_;
+  if (!sealed_.empty() && !renumbered_) return sealed_;
   header_.codec = codec;
   kafka::Batch batch{header_};
   if (std::exchange(renumbered_, false)) {
     batch.bytes = Bytes(std::string(sealed_.view()));  // An old attempt may still hold those.
+    buffer_ = nullptr;
   } else {
     const std::string_view plain(buffer_.get(), size_);
-    batch.bytes = Bytes(std::move(buffer_), plain);
-    buffer_ = nullptr;
+    batch.bytes = Bytes(buffer_, plain);
     if (codec != kafka::Codec::none) {
       batch = kafka::Batch::assemble(header_, plain.substr(BatchHeader::kSize));
     }

@@ -40,7 +40,13 @@ class PendingBatch {
 
   static size_t most_bytes(const OutgoingRecord& record);  // That it can take in a batch.
 
-  PendingBatch(size_t capacity, uint64_t serial, Instant created);  // The header is part of it.
+  using Buffer = std::shared_ptr<char[]>;
+
+  // The header is part of the capacity. A spare buffer must be of just that size.
+  PendingBatch(size_t capacity, uint64_t serial, Instant created, Buffer spare = nullptr);
+
+  size_t capacity() const { return capacity_; }
+  Buffer give_up_buffer();  // Once it has ended. Null if an attempt still holds those bytes.
 
   bool fits(size_t bytes) const { return !closed_ && size_ + bytes <= capacity_; }
   void append(const OutgoingRecord& record, WallTime timestamp, Reply<Receipt>& reply);
@@ -79,7 +85,7 @@ class PendingBatch {
  private:
   static constexpr size_t kLongestFields = 36;  // A record's lengths, deltas and attributes.
 
-  std::shared_ptr<char[]> buffer_;  // Until it is sealed.
+  Buffer buffer_;
   size_t capacity_;
   size_t size_ = kafka::BatchHeader::kSize;
   bool closed_ = false;
