@@ -26,7 +26,8 @@ Verdict Reading::take(const PartitionName& partition, const client::ConsumerReco
   if (!history) return {};
   const Offset next = next_[partition];
   next_[partition] = std::max(next, record.offset + 1);
-  if (record.offset < next && !may_repeat) {
+  // One that retention has overtaken starts over, perhaps at a leader that has deleted less.
+  if (record.offset < next && !may_repeat && next >= history->deleted_below()) {
     return breach("Client", "a consumer is given offset {} again", record.offset);
   }
   if (const Offset due = history->next_required(next);
