@@ -27,18 +27,26 @@ highwater_library(client_core client/core USES kafka)
 highwater_library(producer_core client/core/producer USES client_core)
 highwater_library(consumer_core client/core/consumer USES client_core)
 
+# What both worlds use to break a node and to audit it.
+highwater_library(faults testbed/faults USES kafka)
+highwater_library(ledger testbed/ledger USES kafka)
+highwater_library(tap testbed/tap USES node faults ledger)
+highwater_library(audit testbed/audit USES faults ledger PRIVATE nlohmann_json::nlohmann_json)
+
 # The real world.
 highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-shared)
 highwater_library(client client USES producer_core consumer_core os)
 highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
 highwater_library(server broker/server USES node os
   PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
-highwater_library(cluster testbed/cluster USES os PRIVATE nlohmann_json::nlohmann_json)
+highwater_library(cluster testbed/cluster USES os faults PRIVATE nlohmann_json::nlohmann_json)
+highwater_library(live testbed/live USES cluster server tap)
+highwater_library(control testbed/control USES live audit PRIVATE nlohmann_json::nlohmann_json)
+highwater_library(chaos testbed/chaos USES control client)
 
 # The simulated one, which links nothing of the above.
 highwater_library(sim_world testbed/sim/world USES base)
-highwater_library(faults testbed/faults USES base)
-highwater_library(sim testbed/sim USES node sim_world faults)
+highwater_library(sim testbed/sim USES tap audit sim_world)
 highwater_library(workload testbed/sim/workload USES sim producer_core consumer_core)
 highwater_library(simulation testbed/sim/random USES workload)
 highwater_library(campaign testbed/campaign USES simulation)
@@ -46,7 +54,7 @@ highwater_library(campaign testbed/campaign USES simulation)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
-  highwater_server highwater_cluster highwater_client highwater_campaign
+  highwater_chaos highwater_campaign
   CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 

@@ -16,4 +16,10 @@ Result<Duration> parse_duration(std::string_view text) {
   return fail("{} is not a duration such as 500ms, 30s or 2m", in_quotes(text));
 }
 
+std::string duration_text(Duration duration) {
+  if (duration % 1ms != 0us) return fmt::format("{}us", duration.count());
+  if (duration % 1s != 0us) return fmt::format("{}ms", duration / 1ms);
+  return fmt::format("{}s", duration / 1s);
+}
+
 }  // namespace highwater

@@ -2,6 +2,7 @@
 
 // Durations as people write them on a command line: 500ms, 30s, 2m.
 
+#include <string>
 #include <string_view>
 
 #include "base/clock.h"
@@ -10,5 +11,6 @@
 namespace highwater {
 
 Result<Duration> parse_duration(std::string_view text);  // It may be negative.
+std::string duration_text(Duration duration);
 
 }  // namespace highwater

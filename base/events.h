@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/network.h"
 
 namespace highwater {
 
@@ -60,12 +61,26 @@ inline std::string_view name_of(EventKind kind) {
 
 struct Event {
   EventKind kind;
-  PartitionName partition;  // Has no topic if the event is not about one partition.
+  PartitionName partition;  // Has no index if the event is not about one partition.
   std::string text;         // What happened and why, in words that a learner can follow.
+};
+
+// A client's request wrote or read these offsets in the log of this epoch's leader.
+struct Transfer {
+  const Connection* connection = nullptr;
+  int32_t correlation_id = 0;
+  PartitionId partition;
+  LeaderEpoch epoch;
+  Offset from;
+  Offset end;
 };
 
 class Events {
  public:
+  // These come for every batch, and so have no text. Either may be empty.
+  std::function<void(const Transfer&)> on_written;
+  std::function<void(const Transfer&)> on_served;
+
   using Subscriber = std::function<void(const Event&)>;
 
   void subscribe(Subscriber subscriber) { subscribers_.push_back(std::move(subscriber)); }

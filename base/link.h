@@ -7,6 +7,7 @@
 // Every call to a receiver is an event of its own, never made inside a call to the link.
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,8 @@ class Link {
   virtual size_t unsent_bytes() const = 0;
   virtual void pause_reading(bool paused) = 0;            // While paused, no message is delivered.
   virtual std::string remote_host() const { return {}; }  // For operators, if it is known.
+  virtual uint16_t remote_port() const { return 0; }
+  virtual bool hung_up() const { return false; }  // The other end has, though none was told yet.
 };
 
 }  // namespace highwater

@@ -43,6 +43,10 @@ SettingTable node_setting_table(NodeSettings& node) {
      "HOST:PORT for health checks and status. Without it the node serves no HTTP.", {}, kOwn},
     {"socket.request.max.bytes", Value::integer(node.max_request_bytes, 1),
      "A larger request closes its connection."},
+    {"faults.enable", Value::boolean(node.accepts_faults),
+     "Accept faults. Only for a node of `highwater up`, which sets it.", {}, kOwn},
+    {"audit.ledger.enable", Value::boolean(node.keeps_ledger),
+     "Keep the audit's ledger. Likewise, unless `up` was given --no-audit.", {}, kOwn},
 
     {"auto.create.topics.enable", Value::boolean(node.auto_create_topics),
      "Create a topic when a client first asks for it."},

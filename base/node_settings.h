@@ -59,6 +59,8 @@ struct NodeSettings {
   Listener peer_listener;                  // For gRPC from other nodes.
   std::optional<Address> http_listener;
   int32_t max_request_bytes = 100 << 20;
+  bool accepts_faults = false;
+  bool keeps_ledger = false;
 
   bool auto_create_topics = true;
   bool delete_topic_enable = true;

@@ -50,12 +50,16 @@ bool Node::ready() const {
   return (!broker_ || broker_->ready()) && (!controller_ || controller_->quorum().leader().valid());
 }
 
+const Image& Node::image() const {
+  return broker_ ? broker_->controller().image() : controller_->committed().image;
+}
+
 NodeStatus Node::status() const {
   NodeStatus status{.id = settings_.id, .ready = ready()};
   status.controller = controller_ ? controller_->quorum().leader() : broker_->controller().active();
   if (controller_ && controller_->active()) status.term = controller_->quorum().term();
 
-  const Image& image = broker_ ? broker_->controller().image() : controller_->committed().image;
+  const Image& image = this->image();
   status.metadata_index =
       broker_ ? broker_->controller().metadata_index() : controller_->committed().index;
   for (const auto& [id, broker] : image.brokers()) {

@@ -12,6 +12,7 @@ namespace highwater {
 
 class Broker;
 class ControllerHost;
+class Image;
 
 class Node {
  public:
@@ -28,6 +29,7 @@ class Node {
   bool ready() const;
   NodeStatus status() const;
 
+  const Image& image() const;  // Its broker's, if it has one.
   const Broker* broker() const { return broker_.get(); }
   const ControllerHost* controller() const { return controller_.get(); }
 

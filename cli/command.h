@@ -21,6 +21,7 @@ namespace highwater::cli {
 inline constexpr int kSuccess = 0;
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
+inline constexpr int kInconclusive = 3;
 
 // An option if its name begins with dashes, and otherwise a required argument.
 struct Option {
@@ -46,6 +47,8 @@ class Command {
     std::vector<std::string>* trailing = nullptr;  // Takes the words after "--".
     std::vector<std::string> examples;             // Command lines, for the help.
     std::vector<Command*> subcommands;
+    std::vector<std::string>* other_words = nullptr;  // Takes, in order, what no option does.
+    std::string notes;                                // For the help.
   };
 
   virtual ~Command() = default;
@@ -93,6 +96,9 @@ std::unique_ptr<Command> produce_command();
 std::unique_ptr<Command> consume_command();
 std::unique_ptr<Command> probe_command();
 std::unique_ptr<Command> dump_log_command();
+std::unique_ptr<Command> fault_command();
+std::unique_ptr<Command> audit_command();
+std::unique_ptr<Command> chaos_command();
 std::unique_ptr<Command> sim_command();
 
 }  // namespace highwater::cli

@@ -18,8 +18,9 @@ namespace highwater::cli {
 namespace {
 
 constexpr std::array kCommands = {
-    up_command,      down_command,    node_command,  status_command,   topic_command, group_command,
-    produce_command, consume_command, probe_command, dump_log_command, sim_command,
+    up_command,    down_command,    node_command,    status_command, topic_command,
+    group_command, produce_command, consume_command, probe_command,  dump_log_command,
+    fault_command, audit_command,   chaos_command,   sim_command,
 };
 
 using Words = std::vector<std::string>;
@@ -70,8 +71,10 @@ void add_command(CLI::App& parent, Command& command, CommandOfParser& commands) 
   for (const Option& option : usage.options) add_option(parser, option);
   for (Command* subcommand : usage.subcommands) add_command(parser, *subcommand, commands);
   if (!usage.examples.empty()) {
-    parser.footer(fmt::format("Examples:\n  {}", fmt::join(usage.examples, "\n  ")));
+    parser.footer(fmt::format("{}{}Examples:\n  {}", usage.notes, usage.notes.empty() ? "" : "\n",
+                              fmt::join(usage.examples, "\n  ")));
   }
+  parser.allow_extras(usage.other_words != nullptr);
 }
 
 int run_command_line(Words words) {
@@ -103,6 +106,7 @@ int run_command_line(Words words) {
   const CLI::App* chosen = &program;
   while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
   Command& command = *commands.at(chosen);
+  if (Words* others = command.usage().other_words) *others = chosen->remaining();
   if (has_dashes) {
     const Command::Usage usage = command.usage();
     if (usage.trailing == nullptr) {

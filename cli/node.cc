@@ -1,6 +1,7 @@
 #include "broker/server/server.h"
 #include "cli/command.h"
 #include "testbed/cluster/local_cluster.h"
+#include "testbed/live/rig.h"
 
 namespace highwater::cli {
 namespace {
@@ -19,7 +20,8 @@ int run_as_member(const NodeSettings& settings, const cluster::Path& directory) 
   const auto home = cluster::LocalCluster::open(directory);
   if (!home) return complain(kFailure, home.error().message);
   const cluster::Seat seat = cluster::seat_of(settings.id);
-  if (home->roster.holder(seat) == ::getpid()) return run_node(settings);  // Started by `up`.
+  const auto rig = live::rig_for(home->layout, settings);
+  if (home->roster.holder(seat) == ::getpid()) return run_node(settings, {}, rig);  // `up`'s own.
 
   if (!home->roster.take(seat)) {
     return complain(
@@ -30,7 +32,7 @@ int run_as_member(const NodeSettings& settings, const cluster::Path& directory) 
     if (const auto published = home->publish(); !published) warn(published.error().message);
   };
   publish();
-  const int status = run_node(settings);
+  const int status = run_node(settings, {}, rig);
   home->roster.leave(seat);
   publish();
   return status;
@@ -50,7 +52,11 @@ class NodeCommand final : public Command {
     if (!settings) return complain(kWrongUsage, settings.error().message);
     for (const std::string& warning : settings->warnings) warn(warning);
     const auto directory = home_cluster(*settings);
-    return directory ? run_as_member(*settings, *directory) : run_node(*settings);
+    if (directory) return run_as_member(*settings, *directory);
+    if (settings->accepts_faults || settings->keeps_ledger) {
+      warn("faults.enable and audit.ledger.enable have no effect outside a directory of `up`");
+    }
+    return run_node(*settings);
   }
 
  private:

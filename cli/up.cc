@@ -1,9 +1,9 @@
 #include <sys/wait.h>
 
-#include "base/setting_text.h"
-#include "cli/command.h"
+#include "cli/cluster_options.h"
 #include "testbed/cluster/bring_up.h"
 #include "testbed/cluster/reports.h"
+#include "testbed/control/injector.h"
 
 namespace highwater::cli {
 namespace {
@@ -11,36 +11,22 @@ namespace {
 class UpCommand final : public Command {
  public:
   Usage usage() override {
-    return {"up",
-            "Start a local cluster. With -- COMMAND, run that against it and then stop it",
-            {{"--brokers", "N", &request_.brokers, "Brokers (default: 3)", 1, cluster::kMaxBrokers},
-             {"--controllers", "N", &request_.controllers, "Separate controllers (default: 3)", 1,
-              cluster::kMaxControllers},
-             {"--combined", "", &request_.combined, "Make the first three brokers the controllers"},
-             directory_.option(),
-             {"--port", "PORT", &request_.port,
-              "The first broker's port, which moves all others; 0 for free ones (default: 9092)", 0,
-              65535},
-             set_option(assignments_, "A setting for every node, which the directory keeps"),
-             {"--profile", "kafka", &profile_, "Use Kafka's timeouts and failure detection"},
-             {"--no-audit", "", &no_audit_, "Keep no ledger of produce requests"},
-             {"--detach", "", &detach_, "Return when the cluster is ready, and leave it running"},
-             json_option(json_)},
-            &words_};
+    Usage usage{"up",
+                "Start a local cluster. With -- COMMAND, run that against it and then stop it",
+                options_.options(), &words_};
+    usage.options.push_back(
+        {"--detach", "", &detach_, "Return when the cluster is ready, and leave it running"});
+    usage.options.push_back(json_option(json_));
+    return usage;
   }
 
   int run() override {
-    const auto settings = parse_assignments(assignments_);
-    if (!settings) return complain(kWrongUsage, "--set: " + settings.error().message);
-    if (!profile_.empty() && lower_case(profile_) != "kafka") {
-      return complain(kWrongUsage, "--profile: expected kafka, not " + in_quotes(profile_));
-    }
+    const auto request = options_.request();
+    if (!request) return complain(kWrongUsage, request.error().message);
     if (detach_ && !words_.empty()) {
       return complain(kWrongUsage, "--detach and a command after -- exclude each other");
     }
-    request_.directory = directory_.path();
-    request_.settings = *settings;
-    request_.kafka_profile = !profile_.empty();
+    request_ = *request;
     return detach_ ? run_in_child() : run_here();
   }
 
@@ -61,6 +47,8 @@ class UpCommand final : public Command {
     }
 
     cluster::Supervisor& supervisor = *std::get<std::unique_ptr<cluster::Supervisor>>(*ready);
+    const auto injector = control::Injector::attach(supervisor);
+    if (!injector) return complain(kFailure, injector.error().message);
     announce(supervisor.cluster());
     if (detach_ && !leave_parent()) return complain(kFailure, "cannot detach: " + os::error_text());
     const auto status = supervisor.run(guest);
@@ -103,11 +91,8 @@ class UpCommand final : public Command {
            ::write(to_parent_.get(), "", 1) == 1;
   }
 
+  ClusterOptions options_;
   cluster::ClusterRequest request_;
-  DirectoryOption directory_;
-  std::vector<std::string> assignments_;
-  std::string profile_;
-  bool no_audit_ = false;
   bool detach_ = false;
   bool json_ = false;
   std::vector<std::string> words_;

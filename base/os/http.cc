@@ -158,11 +158,13 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(Loop& loop, const Address
   return server;
 }
 
-Result<HttpResponse> http_get(const Address& address, std::string_view target, Duration timeout) {
+static Result<HttpResponse> http_call(std::string_view method, const Address& address,
+                                      std::string_view target, std::string_view body,
+                                      Duration timeout) {
   Loop loop;
   Result<HttpResponse> outcome;
   const auto give_up = [&](const std::string& cause) {
-    outcome = fail("GET {} failed: {}", target, cause);
+    outcome = fail("{} {} failed: {}", method, target, cause);
     loop.stop();
   };
 
@@ -182,12 +184,14 @@ Result<HttpResponse> http_get(const Address& address, std::string_view target, D
     auto socket = Socket::watch(loop, std::move(*connected));
     if (!socket) return give_up(socket.error().message);
     exchange.emplace(std::move(*socket), kMaxResponseBodyBytes);
-    exchange->send(fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", target,
-                               address.to_string()),
-                   [&](error_code error) {
-                     if (error) return on_response(error);
-                     exchange->receive(on_response);
-                   });
+    exchange->send(
+        fmt::format(
+            "{} {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}",
+            method, target, address.to_string(), body.size(), body),
+        [&](error_code error) {
+          if (error) return on_response(error);
+          exchange->receive(on_response);
+        });
   });
   loop.schedule(loop.now() + timeout, [&] {
     give_up(fmt::format("{} did not answer within {} ms", address.to_string(),
@@ -195,6 +199,15 @@ Result<HttpResponse> http_get(const Address& address, std::string_view target, D
   });
   loop.run();
   return outcome;
+}
+
+Result<HttpResponse> http_get(const Address& address, std::string_view target, Duration timeout) {
+  return http_call("GET", address, target, {}, timeout);
+}
+
+Result<HttpResponse> http_post(const Address& address, std::string_view target,
+                               std::string_view body, Duration timeout) {
+  return http_call("POST", address, target, body, timeout);
 }
 
 }  // namespace highwater::os

@@ -42,5 +42,7 @@ class HttpServer {
 
 // Blocks, and needs no loop. Any status is a success: it fails only if no whole response came.
 Result<HttpResponse> http_get(const Address& address, std::string_view target, Duration timeout);
+Result<HttpResponse> http_post(const Address& address, std::string_view target,
+                               std::string_view body, Duration timeout);
 
 }  // namespace highwater::os

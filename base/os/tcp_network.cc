@@ -1,6 +1,8 @@
 #include "base/os/tcp_network.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
 
 #include <array>
 #include <csignal>
@@ -58,6 +60,19 @@ class TcpConnection final : public Connection {
     if (!socket_ || ::getpeername(socket_->get(), address, &size) != 0) return {};
     ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
     return host.data();
+  }
+
+  uint16_t remote_port() const override {
+    sockaddr_in6 address{};  // Both families have the port in one place.
+    socklen_t size = sizeof address;
+    if (socket_) ::getpeername(socket_->get(), reinterpret_cast<sockaddr*>(&address), &size);
+    return ntohs(address.sin6_port);
+  }
+
+  bool hung_up() const override {
+    if (!socket_) return closed_;
+    pollfd state{.fd = socket_->get(), .events = POLLRDHUP};
+    return ::poll(&state, 1, 0) == 1;
   }
 
   void pause_reading(bool paused) override {

@@ -31,6 +31,7 @@ class FetchAttempt {
 
   void send() {
     for (const auto& [log, span] : spans_) log->mark_sent(span);
+    for (const Transfer& served : served_) services_.world.events.on_served(served);
     call_.reply<FetchRequest>(response_);
   }
 
@@ -75,6 +76,10 @@ class FetchAttempt {
       }
     }
     spans_.emplace_back(&log, *span);
+    if (services_.world.events.on_served) {
+      served_.push_back({call_.connection, call_.header().correlation_id, id, (*leader)->epoch(),
+                         from, span->end});
+    }
     return {};
   }
 
@@ -83,6 +88,7 @@ class FetchAttempt {
   const FetchRequest& request_;
   FetchResponse response_;
   std::vector<std::pair<storage::Log*, storage::Span>> spans_;
+  std::vector<Transfer> served_;
   int64_t bytes_ = 0;
   bool urgent_ = false;
 };

@@ -52,6 +52,10 @@ Outcome<Unacknowledged> append(Services& services, const Call& call, Acks acks, 
                               services.world.safeguards.epoch_per_transaction;
   const auto offsets = leader.append(std::move(*batch), acks == Acks::all, transaction_v2);
   TRY(offsets);
+  if (const auto& on_written = services.world.events.on_written) {
+    on_written({call.connection, call.header().correlation_id, id, leader.epoch(), offsets->base,
+                offsets->end});
+  }
   result.base_offset = offsets->base;
   if (header.log_append_time) result.log_append_time = header.max_timestamp;
   return Unacknowledged{id, leader.epoch(), offsets->end};

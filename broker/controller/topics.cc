@@ -64,7 +64,8 @@ Outcome<> Topics::alter_settings(const pb::AlterSettings& request, bool validate
 Outcome<> Topics::remove(TopicId id) {
   const auto topic = find(id);
   TRY(topic);
-  world_.events.emit(EventKind::topic_deleted, "topic {} is deleted", topic->name);
+  world_.events.emit(EventKind::topic_deleted, PartitionName{topic->name}, "topic {} is deleted",
+                     topic->name);
   draft_.write(TopicRemoval{id});
   return {};
 }

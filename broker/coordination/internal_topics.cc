@@ -26,14 +26,18 @@ int32_t java_hash(std::string_view text) {
   return static_cast<int32_t>(hash);
 }
 
+PartitionIndex coordinating_index(std::string_view key, int32_t partitions) {
+  const int32_t hash = java_hash(key);
+  return PartitionIndex(hash == INT32_MIN ? 0 : std::abs(hash) % partitions);
+}
+
 PartitionId coordinating_partition(const Image& image, std::string_view topic,
                                    std::string_view key) {
   const TopicId* id = lookup(image.topic_ids(), std::string(topic));
   if (!id) return {};
   const auto beyond = image.partitions().upper_bound({*id, PartitionIndex(INT32_MAX)});
   const int32_t count = std::prev(beyond)->first.index.value + 1;
-  const int32_t hash = java_hash(key);
-  return {*id, PartitionIndex(hash == INT32_MIN ? 0 : std::abs(hash) % count)};
+  return {*id, coordinating_index(key, count)};
 }
 
 pb::ControllerRequest internal_topic_creation(const NodeSettings& settings,

@@ -22,6 +22,8 @@ inline bool is_internal_topic(std::string_view name) {
 // Java's String.hashCode of this UTF-8 text, so that a key lies where Kafka's tools expect it.
 int32_t java_hash(std::string_view text);
 
+PartitionIndex coordinating_index(std::string_view key, int32_t partitions);
+
 // Holds no topic id until the topic has been created.
 PartitionId coordinating_partition(const Image& image, std::string_view topic,
                                    std::string_view key);

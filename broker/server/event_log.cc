@@ -37,7 +37,7 @@ void EventLog::open() {
 
 void EventLog::write(const Event& event) {
   if (!open_) return held_.push_back(event);
-  const std::string about = event.partition.topic.empty() ? "" : " " + event.partition.to_string();
+  const std::string about = event.partition.index.valid() ? " " + event.partition.to_string() : "";
   logger_->info(one_line(fmt::format("{}{}: {}", name_of(event.kind), about, event.text)));
 }
 

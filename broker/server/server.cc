@@ -37,7 +37,8 @@ uint64_t seed_from_os() {
 }
 
 // Everything here is destroyed in reverse order, and only once the loop has stopped.
-Result<> serve_node(const NodeSettings& settings, const std::function<void()>& started) {
+Result<> serve_node(const NodeSettings& settings, const std::function<void()>& started,
+                    const Interposer::Factory& interpose) {
   os::Loop loop;
   const auto disk = os::PosixDisk::lock(loop, settings.log_dir);
   TRY(disk);
@@ -59,7 +60,10 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
                 log.write_fatal(reason);
                 ::_exit(1);
               }};
-  Node node(world, settings);
+  const auto interposer = interpose ? interpose(world) : nullptr;
+  TRY(interposer);
+  Node node(*interposer ? (*interposer)->world() : world, settings);
+  if (*interposer) (*interposer)->watch(node);
 
   const HealthSource health{[&] { return node.ready(); }, [&] { return node.status(); }};
   Result<std::unique_ptr<os::HttpServer>> http;
@@ -89,9 +93,10 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
 
 }  // namespace
 
-int run_node(const NodeSettings& settings, const std::function<void()>& started) {
+int run_node(const NodeSettings& settings, const std::function<void()>& started,
+             const Interposer::Factory& interpose) {
   tune_process();
-  const Result<> outcome = serve_node(settings, started);
+  const Result<> outcome = serve_node(settings, started, interpose);
   if (outcome) return 0;
   fmt::print(stderr, "highwater: {}\n", one_line(outcome.error().message));
   return 1;

@@ -39,7 +39,11 @@ namespace highwater {
   X(unknown_producer_id, 59) X(invalid_fetch_session_epoch, 71) \
   X(replica_not_available, 9) X(log_dir_not_found, 57) X(preferred_leader_not_available, 80) \
   X(eligible_leaders_not_available, 83) X(election_not_needed, 84) \
-  X(no_reassignment_in_progress, 85)
+  X(no_reassignment_in_progress, 85) \
+  /* Only a fault gives these. */ \
+  X(broker_not_available, 8) X(topic_authorization_failed, 29) X(group_authorization_failed, 30) \
+  X(cluster_authorization_failed, 31) X(unsupported_for_message_format, 43) \
+  X(transactional_id_authorization_failed, 53) X(throttling_quota_exceeded, 89)
 // clang-format on
 
 enum class ErrorCode : int16_t {

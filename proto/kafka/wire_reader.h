@@ -29,6 +29,7 @@ class WireReader {
   void set_version(WireVersion version) { version_ = version; }
   void skip_tagged_fields();  // Does nothing unless the version is flexible.
   Result<> status() const;
+  bool at_end() const { return rest_.empty(); }
 
   template <class T>
   void operator()(T& field, Presence presence = {}) {

@@ -19,19 +19,21 @@ bool is_foreign(const os::HttpRequest& request, const Address& control) {
 
 }  // namespace
 
-os::HttpResponse answer_control(const LocalCluster& cluster, const os::HttpRequest& request) {
+os::HttpResponse answer_control(const LocalCluster& cluster, const os::HttpRequest& request,
+                                const std::map<std::string, os::HttpServer::Handler>& routes) {
   if (is_foreign(request, cluster.layout.control())) {
     return {.status = 403, .body = "the Host or Origin header names another site\n"};
   }
+  const std::string path = request.target.substr(0, request.target.find('?'));
+  if (const auto route = routes.find(path); route != routes.end()) return route->second(request);
   if (request.method != "GET" && request.method != "HEAD") {
     return {.status = 405, .body = "only GET and HEAD are served\n"};
   }
-  const std::string path = request.target.substr(0, request.target.find('?'));
   if (path == "/health") return {.body = "alive\n"};
   if (path == "/v1/status") {
     return {.content_type = "application/json", .body = status_json(take_survey(cluster))};
   }
-  return {.status = 404, .body = "try /health or /v1/status\n"};
+  return {.status = 404, .body = "try /health, /v1/status or /v1/faults\n"};
 }
 
 }  // namespace highwater::cluster

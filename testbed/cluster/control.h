@@ -7,6 +7,7 @@
 
 namespace highwater::cluster {
 
-os::HttpResponse answer_control(const LocalCluster& cluster, const os::HttpRequest& request);
+os::HttpResponse answer_control(const LocalCluster& cluster, const os::HttpRequest& request,
+                                const std::map<std::string, os::HttpServer::Handler>& routes = {});
 
 }  // namespace highwater::cluster

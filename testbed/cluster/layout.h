@@ -51,6 +51,7 @@ struct Layout {
   std::vector<NodeLayout> nodes() const;  // Brokers first.
   Address control() const;
   std::string bootstrap() const;
+  Path ledger() const { return directory / "ledger"; }
 };
 
 }  // namespace highwater::cluster

@@ -104,6 +104,7 @@ Result<Plan> Plan::make(const ClusterRequest& request, const std::optional<Layou
   plan.layout.settings =
       overlay_settings(kept ? kept->settings : capped_defaults(layout->brokers), changes);
   plan.changes_settings = plan.layout.settings != layout->settings;
+  plan.layout.settings.insert({{"faults.enable", "true"}, {"audit.ledger.enable", "true"}});
 
   for (const NodeLayout& node : plan.layout.nodes()) {
     // A node's own file comes before what the directory keeps, since people edit it.

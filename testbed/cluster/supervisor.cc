@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "testbed/cluster/board.h"
 #include "testbed/cluster/control.h"
 #include "testbed/cluster/readiness.h"
 
@@ -66,18 +67,19 @@ Result<> Supervisor::start() {
   TRY(signals);
   signals_ = std::move(*signals);
 
+  Board::withdraw_all(cluster_.layout.directory);  // The machine may have lost power.
   auto watchdog = Watchdog::start(cluster_);
   TRY(watchdog);
   watchdog_.emplace(std::move(*watchdog));
 
-  auto control = os::HttpServer::listen(loop_, cluster_.layout.control(),
-                                        std::bind_front(answer_control, std::cref(cluster_)));
+  auto control = os::HttpServer::listen(
+      loop_, cluster_.layout.control(),
+      [this](const os::HttpRequest& request) { return answer_control(cluster_, request, routes); });
   TRY(control);
   control_ = std::move(*control);
 
   const auto go_on = [this]() -> Result<> {
-    take_signals();
-    if (stop_signal_ != 0) return fail("stopped before the cluster was ready");
+    if (is_stopping()) return fail("stopped before the cluster was ready");
     return {};
   };
   TRY(make_ready(cluster_, [this] { return start_dead_nodes(); }, go_on));
@@ -154,10 +156,16 @@ void Supervisor::take_signals() {
   }
 }
 
+bool Supervisor::is_stopping() {
+  take_signals();
+  return stop_signal_ != 0;
+}
+
 void Supervisor::reap_nodes() {
-  std::erase_if(children_, [](const auto& child) {
+  std::erase_if(children_, [this](const auto& child) {
     int status = 0;
     if (::waitpid(child.first, &status, WNOHANG) == 0) return false;
+    if (!tells_of_deaths) return true;
     note(WIFSIGNALED(status)
              ? fmt::format("node {} was ended by signal {}", child.second, WTERMSIG(status))
              : fmt::format("node {} ended with status {}", child.second, WEXITSTATUS(status)));

@@ -41,10 +41,16 @@ class Supervisor {
   Result<int> run(const std::optional<Guest>& guest);
 
   const LocalCluster& cluster() const { return cluster_; }
+  os::Loop& loop() { return loop_; }  // Stopping it ends `run`.
+  Result<> start_node(const NodeLayout& node);
+  bool is_stopping();
+  int stop_signal() const { return stop_signal_; }
+
+  bool tells_of_deaths = true;
+  std::map<std::string, os::HttpServer::Handler> routes;  // More paths at the control address.
 
  private:
   Result<> start_dead_nodes();
-  Result<> start_node(const NodeLayout& node);
   Result<> start_guest(const Guest& guest);
   void await_signals();
   void take_signals();

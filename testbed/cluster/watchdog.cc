@@ -5,6 +5,8 @@
 #include <csignal>
 #include <tuple>
 
+#include "testbed/cluster/board.h"
+
 namespace highwater::cluster {
 namespace {
 
@@ -19,6 +21,7 @@ namespace {
 
   std::ignore = ::read(lifeline, &byte, 1);  // Nothing is written: this returns when it closes.
   cluster.kill_nodes();
+  Board::withdraw_all(cluster.layout.directory);
   std::ignore = cluster.publish();
   ::kill(0, SIGKILL);
   ::_exit(0);

@@ -1,7 +1,8 @@
 #pragma once
 
 // A fault as one value, read from the words that people use for it: "isolate leader:orders/0
-// --from controllers --for 5s". Stories and the random simulator both speak in these.
+// --from controllers --for 5s". The command line, the control API, chaos plans, stories and the
+// random simulator all speak in these.
 
 #include <optional>
 #include <string>
@@ -11,15 +12,32 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/result.h"
+#include "proto/kafka/error_code.h"
 
 namespace highwater {
 
 struct Target {
-  enum class Kind { node, leader, follower, controller, all };
+  enum class Kind { node, leader, follower, controller, all, coordinator, txn_coordinator };
 
   Kind kind = Kind::node;
   NodeId node;
   PartitionName partition;
+  std::string key;  // A group or a transactional id.
+};
+
+// The requests that a fault is for.
+struct RequestFilter {
+  int16_t api = -1;
+  std::optional<int64_t> count;  // Otherwise all of them.
+  int64_t after = 0;             // This many are let through first.
+  std::optional<std::string> topic;
+  std::optional<std::string> client;
+  bool only_app = false;  // Those of the instances that `chaos` runs.
+
+  // Whether it is for the one that matches after this many others.
+  bool takes(int64_t earlier) const {
+    return earlier >= after && (!count || earlier < after + *count);
+  }
 };
 
 struct Fault {
@@ -42,6 +60,15 @@ struct Fault {
     disk_error,
     clock,
     heal,
+    rolling_restart,
+    drop_reply,
+    drop_request,
+    hold_request,
+    error,
+    rebalance,
+    replay,
+    crash_app,
+    pause_app,
   };
   enum class Others { peers, controllers, brokers, clients, all };
 
@@ -52,8 +79,22 @@ struct Fault {
   Duration by{};
   Duration jitter{};
   std::optional<Duration> lasts;  // Until it is undone; otherwise until `heal`.
+  std::optional<Duration> every;
+  RequestFilter requests;
+  ErrorCode code = ErrorCode::none;
+  bool after_request = false;  // When the application is struck: the request takes effect.
+  std::string group;
 
+  bool is_for_requests() const { return requests.api >= 0; }
+  bool is_for_app() const { return kind == Kind::crash_app || kind == Kind::pause_app; }
+  bool ends_nodes() const;
+
+  // A word with spaces in it is written in double quotes.
   static Result<Fault> parse(std::string_view words);
 };
+
+std::string_view name_of(Fault::Kind kind);
+std::string fault_word(const std::string& text);  // Quoted if need be.
+std::string fault_manual();                       // One line for each.
 
 }  // namespace highwater

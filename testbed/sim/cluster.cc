@@ -5,6 +5,7 @@ namespace highwater::sim {
 SimCluster::SimCluster(ClusterOptions options)
     : network(scheduler, options.seed), random_(Random(options.seed).next()) {
   trace.listener = options.listener;
+  if (options.audited) testbed.emplace(scheduler);
   for (int i = 0; i < options.brokers; ++i) brokers_.insert(NodeId(1 + i));
   for (int i = 0; i < options.controllers; ++i)
     controllers_.insert(NodeId((options.combined ? 1 : 101) + i));
@@ -35,6 +36,7 @@ void SimCluster::add_machine(NodeId id, const ClusterOptions& options) {
                        .try_emplace(id, scheduler, network, trace, std::move(settings),
                                     options.safeguards, random_.next())
                        .first->second;
+  if (testbed) added.testbed = &*testbed;
   added.after_turn = [this, &added] { checker.after_turn(added); };
   added.on_event = [this](const Event& event) { checker.on_event(event); };
   added.on_crash = [this, id](const std::string& reason) {

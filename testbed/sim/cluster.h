@@ -11,6 +11,7 @@
 #include "testbed/faults/fault.h"
 #include "testbed/sim/checker.h"
 #include "testbed/sim/client.h"
+#include "testbed/sim/testbed.h"
 
 namespace highwater::sim {
 
@@ -24,6 +25,7 @@ struct ClusterOptions {
   Safeguards safeguards;
   std::function<void(NodeSettings&)> configure;
   std::function<void(const Trace::Line&)> listener;
+  bool audited = false;  // It keeps a ledger, and takes the faults that are for requests.
 };
 
 // One attempt to write, which is never retried.
@@ -47,10 +49,14 @@ class SimCluster {
 
   // Faults (faults.cc). Words that are wrong, or name nothing, are the caller's bug.
   void fault(std::string_view words);
+  Result<> try_fault(std::string_view words);
   void heal(const NodeSet& nodes);  // Them, and their links to each other and to clients.
   void make_faults_last() { undoing_.renew(); }
   void flip(NodeId node, const std::string& path, uint64_t position, int bit = 0);
-  NodeSet resolve(const Target& target) const;
+  NodeSet resolve(const Target& target) const;  // Has kNoNode if there is none.
+  audit::Report audit(const audit::Options& options = {}) {
+    return testbed->audit(machines, checker.image(), options);
+  }
 
   std::unique_ptr<SimClient> add_client();
   Machine& machine(int id) { return machines.at(NodeId(id)); }
@@ -86,6 +92,7 @@ class SimCluster {
   Scheduler scheduler;
   SimNetwork network;
   Trace trace{scheduler};
+  std::optional<Testbed> testbed;
   Machines machines;
   Checker checker{machines, trace};
   bool appends_are_synced = false;  // Then a power cut does not excuse a replica.
@@ -94,6 +101,9 @@ class SimCluster {
  private:
   void add_machine(NodeId id, const ClusterOptions& options);
   void check_regularly();
+  Result<> strike(const std::string& words, Fault fault);
+  void repeat(const std::string& words, const Fault& fault);
+  void restart_in_turn(NodeSet::const_iterator next);
   void apply(const Fault& fault, NodeId node, bool on);
   void apply_to_links(const Fault& fault, NodeId node, bool on);
   std::vector<std::string> hosts(const Fault& fault, NodeId node) const;
@@ -108,6 +118,7 @@ class SimCluster {
   std::deque<Write> writes_;
   std::set<std::pair<NodeId, std::string>> flipped_;
   Lifetime undoing_;
+  Lifetime repeating_;
 };
 
 }  // namespace highwater::sim

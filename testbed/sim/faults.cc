@@ -1,50 +1,100 @@
 // What each fault does to a simulated cluster, and what undoes it.
 
+#include "base/setting_text.h"
+#include "broker/coordination/internal_topics.h"
 #include "testbed/sim/cluster.h"
+#include "testbed/tap/witness.h"
 
 namespace highwater::sim {
 
 NodeSet SimCluster::resolve(const Target& target) const {
   if (target.kind == Target::Kind::all) return brokers_ | controllers_;
   if (target.kind == Target::Kind::controller) return {checker.active_controller()};
-  if (target.kind == Target::Kind::node) return {target.node};
+  if (target.kind == Target::Kind::node)
+    return {machines.contains(target.node) ? target.node : kNoNode};
 
-  const TopicState* topic = checker.image().topic(target.partition.topic);
-  CHECK(topic);
-  const PartitionState& partition = state({topic->id, target.partition.index});
-  if (target.kind == Target::Kind::leader) return {partition.leader};
-  for (const NodeId replica : partition.replicas) {
-    if (replica != partition.leader && partition.isr.contains(replica)) return {replica};
+  PartitionId id = tap::partition_named(checker.image(), target.partition);
+  if (!target.key.empty()) {
+    const bool of_group = target.kind == Target::Kind::coordinator;
+    id = coordinating_partition(checker.image(), of_group ? kOffsetsTopic : kTransactionsTopic,
+                                target.key);
+  }
+  const PartitionState* partition = checker.image().partition(id);
+  if (!partition) return {kNoNode};
+  if (target.kind != Target::Kind::follower) return {partition->leader};
+  for (const NodeId replica : partition->replicas) {
+    if (replica != partition->leader && partition->isr.contains(replica)) return {replica};
   }
   return {kNoNode};
 }
 
-void SimCluster::fault(std::string_view words) {
-  auto parsed = Fault::parse(words);
-  CHECK(parsed.has_value());
-  Fault fault = std::move(*parsed);
-  trace.note(fmt::format("FAULT {}", words));
-  if (fault.kind == Fault::Kind::heal && fault.targets.empty())
-    return heal(brokers_ | controllers_);
+void SimCluster::fault(std::string_view words) { CHECK(try_fault(words).has_value()); }
 
+Result<> SimCluster::try_fault(std::string_view words) {
+  const auto fault = Fault::parse(words);
+  TRY(fault);
+  if (fault->is_for_app() || fault->requests.only_app || !fault->group.empty() ||
+      (fault->is_for_requests() && !testbed)) {
+    return fail("{} needs a live cluster", in_quotes(words));
+  }
+  TRY(strike(std::string(words), *fault));
+  if (fault->every) repeat(std::string(words), *fault);
+  return {};
+}
+
+void SimCluster::repeat(const std::string& words, const Fault& fault) {
+  scheduler.after(*fault.every, repeating_.guard([this, words, fault] {
+    std::ignore = strike(words, fault);  // Its target may be back the next time.
+    repeat(words, fault);
+  }));
+}
+
+Result<> SimCluster::strike(const std::string& words, Fault fault) {
+  using Kind = Fault::Kind;
   // Roles move, so what is undone must be the nodes that they meant at first.
   NodeSet nodes;
-  if (fault.kind == Fault::Kind::cut) {
-    nodes = resolve(fault.targets[0]);
-    const NodeSet others = resolve(fault.targets[1]);
-    fault.targets.clear();
-    for (const NodeId other : others) fault.targets.push_back({.node = other});
-  } else {
-    for (const Target& target : fault.targets) nodes = nodes | resolve(target);
+  NodeSet others;
+  for (const Target& target : fault.targets) {
+    NodeSet& side = fault.kind == Kind::cut && !nodes.empty() ? others : nodes;
+    side = side | resolve(target);
   }
-  CHECK(!nodes.contains(kNoNode));
-  for (const NodeId node : nodes) apply(fault, node, true);
+  if ((nodes | others).contains(kNoNode))
+    return fail("the target of {} is no node now", in_quotes(words));
+  trace.note(fmt::format("FAULT {}", words));
+  if (fault.kind == Kind::heal && nodes.empty()) {
+    repeating_.renew();
+    if (testbed) testbed->end_all();
+    nodes = brokers_ | controllers_;
+  }
+  const bool mends =
+      fault.kind == Kind::heal || fault.kind == Kind::start || fault.kind == Kind::resume;
+  const FaultId id =
+      testbed && !mends ? testbed->begin({0, words, fault, nodes.list(), others.list()}) : 0;
+  if (fault.kind == Kind::cut) fault.targets.clear();
+  for (const NodeId other : others) fault.targets.push_back({.node = other});
 
-  if (!fault.lasts) return;
-  scheduler.after(*fault.lasts, undoing_.guard([this, fault, nodes, words = std::string(words)] {
+  if (fault.kind == Kind::rolling_restart) restart_in_turn(brokers_.begin());
+  if (fault.kind == Kind::heal) {
+    heal(nodes);
+    return {};
+  }
+  for (const NodeId node : nodes) apply(fault, node, true);
+  if (!fault.lasts) return {};
+  scheduler.after(*fault.lasts, undoing_.guard([this, id, fault, nodes, words] {
     trace.note(fmt::format("END OF {}", words));
+    if (testbed) testbed->end(id);
     for (const NodeId node : nodes) apply(fault, node, false);
   }));
+  return {};
+}
+
+void SimCluster::restart_in_turn(NodeSet::const_iterator next) {
+  if (next == brokers_.end()) return;
+  const bool all_in_sync = std::ranges::all_of(checker.image().partitions(), [](const auto& entry) {
+    return entry.second.isr == NodeSet(entry.second.replicas);
+  });
+  if (all_in_sync) apply({Fault::Kind::restart}, *next++, true);
+  scheduler.after(1s, repeating_.guard([this, next] { restart_in_turn(next); }));
 }
 
 void SimCluster::apply(const Fault& fault, NodeId node, bool on) {
@@ -87,6 +137,8 @@ void SimCluster::apply(const Fault& fault, NodeId node, bool on) {
     case reset:
     case delay:
       return apply_to_links(fault, node, on);
+    default:
+      CHECK(false);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "testbed/sim/machine.h"
 
 #include "broker/raft/stored.h"
+#include "testbed/sim/testbed.h"
 
 namespace highwater::sim {
 
@@ -17,6 +18,7 @@ struct Machine::Life {
   Random random;
   Events events;
   World world;
+  std::optional<Testbed::Tapped> tapped;
   std::optional<Node> node;
   bool stopping = false;
   bool syncs_failed = false;  // At some time in this life, which it may only notice later.
@@ -56,7 +58,10 @@ void Machine::start() {
     if (on_event) on_event(event);
   });
   life_->process->run([this] {
-    const auto started = life_->node.emplace(life_->world, settings_).start();
+    if (testbed) life_->tapped.emplace(*testbed, life_->world, id());
+    life_->node.emplace(testbed ? life_->tapped->world : life_->world, settings_);
+    if (testbed) life_->tapped->tap.watch(*life_->node);
+    const auto started = life_->node->start();
     if (!started) exit(started.error().message);
   });
 }

@@ -13,6 +13,8 @@
 
 namespace highwater::sim {
 
+class Testbed;
+
 class Machine {
  public:
   Machine(Scheduler& scheduler, SimNetwork& network, Trace& trace, NodeSettings settings,
@@ -39,6 +41,7 @@ class Machine {
 
   SimDisk disk;
   SimStore store;
+  Testbed* testbed = nullptr;  // Taps the lives that start from now on.
   std::function<void()> after_turn;
   std::function<void(const Event&)> on_event;
   std::function<void()> on_pages_dropped;

@@ -20,7 +20,7 @@ bool is_routine(EventKind kind) {
 
 std::string Trace::Line::to_string() const {
   const std::string who = node.valid() ? fmt::format("node {}", node) : "";
-  const std::string about = partition.topic.empty() ? "" : partition.to_string() + ": ";
+  const std::string about = partition.index.valid() ? partition.to_string() + ": " : "";
   return fmt::format("{:10.6f}s  {:9} {}{}",
                      std::chrono::duration<double>(time.time_since_epoch()).count(), who, about,
                      text);
@@ -50,7 +50,7 @@ std::vector<std::string> Trace::leading_up_to(const PartitionName& partition, si
   for (const Line& line : std::views::reverse(lines_)) {
     if (story.size() == most) break;
     if (line.kind && is_routine(*line.kind)) continue;
-    if (line.partition.topic.empty() || line.partition == partition)
+    if (!line.partition.index.valid() || line.partition == partition)
       story.push_back(line.to_string());
   }
   std::ranges::reverse(story);

@@ -10,6 +10,7 @@ import signal
 
 import pytest
 
+from breakable import QUICK_TIMEOUTS, Shop
 from client import Client
 from commands import Commands
 from groups import Group
@@ -123,3 +124,16 @@ def group(client, name):
 @pytest.fixture(scope="session")
 def java(tmp_path_factory):
     return Java(tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture
+def open_shop(start_cluster):
+    """Takes the topic's settings, and then more for the nodes."""
+    return lambda topic=None, nodes=None: Shop(
+        start_cluster(settings=QUICK_TIMEOUTS | (nodes or {})), topic
+    )
+
+
+@pytest.fixture
+def shop(open_shop):
+    return open_shop()

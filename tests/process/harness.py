@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import select
+import shlex
 import signal
 import socket
 import subprocess
@@ -124,6 +125,28 @@ class Cluster:
 
     def status(self) -> Any:
         return json.loads(run(HIGHWATER, "status", "--json", "--dir", self.dir, check=False).stdout)
+
+    @property
+    def control(self) -> str:
+        return str(self._description()["control"])
+
+    def fault(self, words: str) -> Any:
+        """Also takes note of the nodes that it ended, paused or started."""
+        done = run(HIGHWATER, "fault", *shlex.split(words), "--dir", self.dir, "--json")
+        for node in self.status()["nodes"]:
+            if node["state"] in ("down", "paused"):
+                self._absent.add(node["id"])
+                continue
+            self._absent.discard(node["id"])
+            self.processes[node["id"]] = Process(node["pid"])
+        return json.loads(done.stdout)
+
+    def audit(self, *options: object) -> Any:
+        done = run(HIGHWATER, "audit", "--dir", self.dir, "--json", *options, check=False)
+        assert done.stdout, done.stderr
+        report = json.loads(done.stdout)
+        assert done.returncode == {"ok": 0, "failed": 1, "inconclusive": 3}[report["verdict"]]
+        return report
 
     def partition_status(self, topic: str, partition: int = 0) -> Any:
         partitions = self.status()["partitions"]

@@ -1,5 +1,6 @@
 #include "testbed/sim/random/simulation.h"
 
+#include "testbed/sim/random/auditor.h"
 #include "testbed/sim/random/liveness.h"
 #include "testbed/sim/random/nemesis.h"
 #include "testbed/sim/workload/operator.h"
@@ -9,6 +10,7 @@ namespace highwater::sim {
 namespace {
 
 constexpr Duration kFaultyTime = 30s;
+constexpr uint64_t kSeedsForOneAudit = 4;
 constexpr int64_t kLeastRecords = 200;
 
 class Simulation {
@@ -17,9 +19,10 @@ class Simulation {
              std::function<void(const Trace::Line&)> listener)
       : random_(seed),
         scenario_(Scenario::draw(random_)),
-        cluster_(options(safeguards, std::move(listener))),
+        cluster_(options(seed, safeguards, std::move(listener))),
         operator_(cluster_, scenario_, random_.next()),
         workload_(cluster_, scenario_, random_.next()) {
+    if (cluster_.testbed) auditor_.emplace(cluster_, ~seed);
     const TopicSettings& topic = scenario_.settings.topic_defaults;
     cluster_.network.max_latency = scenario_.network_latency;
     for (auto& [id, machine] : cluster_.machines) {
@@ -47,10 +50,11 @@ class Simulation {
   }
 
  private:
-  ClusterOptions options(const Safeguards& safeguards,
+  ClusterOptions options(uint64_t seed, const Safeguards& safeguards,
                          std::function<void(const Trace::Line&)> listener) {
     ClusterOptions options = scenario_.cluster;
     options.safeguards = safeguards;
+    options.audited = seed % kSeedsForOneAudit == 0;
     options.listener = [this, listener = std::move(listener)](const Trace::Line& line) {
       if (listener) listener(line);
       if (nemesis_) nemesis_->on_line(line);
@@ -61,6 +65,7 @@ class Simulation {
   void suffer_faults() {
     nemesis_.emplace(cluster_, scenario_, random_.next());
     operator_.meddles = true;
+    if (auditor_) auditor_->meddle_until(cluster_.scheduler.now() + kFaultyTime - 3s);
     cluster_.run_until([this] { return cluster_.checker.violation().has_value(); }, kFaultyTime);
     operator_.meddles = false;
     workload_.end_mishaps();
@@ -81,6 +86,7 @@ class Simulation {
     });
     cluster_.checker.check_finally();
     workload_.check_finally();
+    if (auditor_) auditor_->check();
   }
 
   bool in_sync() {
@@ -113,6 +119,7 @@ class Simulation {
   SimCluster cluster_;
   Operator operator_;
   Workload workload_;
+  std::optional<Auditor> auditor_;
 };
 
 }  // namespace

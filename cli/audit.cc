@@ -1,0 +1,54 @@
+#include "cli/audit_options.h"
+#include "testbed/cluster/bring_up.h"
+#include "testbed/control/evidence.h"
+
+namespace highwater::cli {
+namespace {
+
+constexpr Duration kSettlingPatience = 5s;
+
+class AuditCommand final : public Command {
+ public:
+  Usage usage() override {
+    Usage usage{
+        .name = "audit",
+        .summary = "Tell whether a local cluster's records were lost or duplicated, and why",
+        .options = options_.options(),
+        .examples = {"highwater audit", "highwater audit --id key --processed orders:done.txt"}};
+    usage.options.push_back(directory_.option());
+    return usage;
+  }
+
+  int run() override {
+    const auto options = options_.parse();
+    if (!options) return complain(kWrongUsage, options.error().message);
+    const auto report = audit(*options);
+    return report ? options_.publish(*report) : complain(kFailure, report.error().message);
+  }
+
+ private:
+  Result<audit::Report> audit(const audit::Options& options) const {
+    {
+      const auto found = cluster::LocalCluster::open(directory_.path());
+      TRY(found);
+      if (found->is_running() || !cluster::file_exists(found->layout.ledger())) {
+        return control::audit_cluster(*found, options, kSettlingPatience);
+      }
+    }
+    std::fputs("The cluster is not running, so it is started for the audit.\n", stderr);
+    const auto ready = cluster::bring_up({.directory = directory_.path()}, warn);
+    if (!ready) return fail("{}", ready.error().message);
+    const auto* own = std::get_if<std::unique_ptr<cluster::Supervisor>>(&*ready);
+    return control::audit_cluster(own ? (*own)->cluster() : std::get<cluster::LocalCluster>(*ready),
+                                  options, kSettlingPatience);
+  }
+
+  AuditOptions options_;
+  DirectoryOption directory_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> audit_command() { return std::make_unique<AuditCommand>(); }
+
+}  // namespace highwater::cli

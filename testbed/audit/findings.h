@@ -1,0 +1,70 @@
+#pragma once
+
+// Gathers single records into findings, and names the fault that is to blame.
+
+#include "testbed/audit/causes.h"
+#include "testbed/audit/history.h"
+
+namespace highwater::audit {
+
+// What befell a record. Those of one partition that agree in all but the time are one finding.
+struct Mishap {
+  Cause cause;
+  const KnownFault* fault = nullptr;
+  std::optional<Time> time;
+  bool certain = true;
+  bool listed = false;  // In --sent.
+  ErrorCode error = ErrorCode::none;
+  const std::string* group = nullptr;
+  bool with_acks_1 = false;
+};
+
+class Findings {
+ public:
+  using Suspect = std::function<bool(const KnownFault&)>;
+
+  Findings(History& history, const Options& options) : history_(history), options_(options) {}
+
+  void add(const Topic& topic, const Copy& copy, const Mishap& mishap, int64_t count = 1);
+  // For an id that is in these lists, and that no broker ever saw.
+  void add(const std::string& topic, const std::vector<IdList>& lists, Identity id,
+           const Mishap& mishap);
+  Result<std::vector<Finding>> finish();
+
+  // The last to strike within that time.
+  const KnownFault* struck(Time from, Time to, const Suspect& suspect = {}) const;
+  // The one that struck its request, or else a fault of its node at about that time.
+  const KnownFault* upset(const Try& attempt) const;
+
+ private:
+  using Key = std::tuple<Cause, PartitionName, int32_t, bool, bool, ErrorCode, std::string>;
+  struct Tally {
+    Mishap mishap;
+    int64_t count = 0;
+    const Topic* topic = nullptr;
+    std::map<std::pair<Offset, uint32_t>, Copy> copies;  // The first few.
+    const std::vector<IdList>* lists = nullptr;
+    std::set<Identity> ids;
+  };
+
+  Tally& tally(const PartitionName& partition, const Mishap& mishap, int64_t count);
+  bool fails(Kind kind, const Mishap& mishap) const;
+
+  History& history_;
+  const Options& options_;
+  std::map<Key, Tally> tallies_;
+};
+
+// The hashes of the ids that these lists have for a topic, in order and with repeats.
+Result<std::deque<Identity>> ids_listed(const std::vector<IdList>& lists, const std::string& topic);
+
+// Gives the copies of each identity, in the order in which they were sent.
+void for_each_identity(const Topic& topic, const std::function<void(std::vector<Copy>&)>& visit);
+
+// These add to the findings and the report (producers.cc, consumers.cc).
+Result<> check_producers(const History& history, const Options& options, Findings& findings,
+                         Report& report);
+Result<> check_consumers(const History& history, const Evidence& evidence, const Options& options,
+                         Findings& findings, Report& report);
+
+}  // namespace highwater::audit

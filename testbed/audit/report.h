@@ -1,0 +1,73 @@
+#pragma once
+
+// What an audit found, and its three forms. Scripts rely on the keys of the JSON.
+
+#include <array>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "testbed/ledger/entries.h"
+
+namespace highwater::audit {
+
+enum class Kind { lost, duplicated, abandoned, reordered, redelivered, skipped, processed_twice };
+inline constexpr auto kKindNames = std::to_array<std::string_view>(
+    {"lost", "duplicated", "abandoned", "reordered", "redelivered", "skipped", "processed_twice"});
+
+inline std::string_view name_of(Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
+Result<Kind> parse_kind(std::string_view name);
+
+struct Example {
+  std::optional<std::string> id;
+  Offset offset;
+  std::optional<std::string> key;
+  std::optional<std::string> value;  // Its beginning.
+};
+
+struct Finding {
+  Kind kind = Kind::lost;
+  std::string stage;  // Where the remedy lies: producer, broker or consumer.
+  bool certain = true;
+  bool fails = false;
+  bool with_acks_1 = false;  // All of them were lost, and had never been promised.
+  PartitionName partition;   // Has no index if that is not known.
+  std::optional<std::string> group;
+  int64_t count = 0;
+  std::vector<Example> examples;
+  std::optional<std::string> fault;
+  std::string cause;
+  std::string advice;
+  std::optional<ledger::Time> time;  // When it first happened.
+};
+
+struct FaultRecord {
+  int32_t id = 0;
+  std::string words;
+  std::vector<NodeId> nodes;
+  ledger::Time began;
+  std::optional<ledger::Time> ended;
+  int64_t requests_affected = 0;
+};
+
+struct Report {
+  int64_t acknowledged = 0;
+  std::vector<Finding> findings;  // Those that fail come first.
+  std::vector<FaultRecord> faults;
+  std::vector<std::string> not_checked;  // Stages.
+  std::vector<std::string> notes;        // What the verdict does not cover.
+  std::vector<std::string> doubts;       // Why there can be no "ok".
+  std::vector<std::string> failures;     // Of the commands that `chaos` ran.
+  bool unsettled = false;                // Some log could not be judged in full.
+  bool pending = false;                  // Some records are still to be processed.
+
+  int64_t count(Kind kind) const;
+  std::string_view verdict() const;  // ok, failed or inconclusive.
+};
+
+nlohmann::ordered_json report_document(const Report& report);
+std::string report_text(const Report& report);
+std::string report_junit(const Report& report);
+
+}  // namespace highwater::audit

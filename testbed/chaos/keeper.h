@@ -1,0 +1,37 @@
+#pragma once
+
+// Runs one of the user's commands under a process of its own, which adopts whatever the command
+// starts. When the command ends or this process does, however that happens, the keeper kills it
+// all.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/os/descriptor.h"
+#include "base/result.h"
+
+namespace highwater::chaos {
+
+class Keeper {
+ public:
+  // `prepare` runs in the command's process, and on failure returns false with errno set.
+  static Result<Keeper> start(const std::vector<std::string>& words,
+                              const std::function<bool()>& prepare);
+
+  Keeper(Keeper&& other) noexcept = default;
+  ~Keeper();  // Returns when none of the command's processes is left.
+
+  pid_t pid() const { return pid_; }
+  void signal(int number) const;      // All of them.
+  std::optional<int> status() const;  // As a shell gives it, once the command has ended.
+
+ private:
+  Keeper(pid_t pid, os::Descriptor lifeline) : pid_(pid), lifeline_(std::move(lifeline)) {}
+
+  pid_t pid_;
+  os::Descriptor lifeline_;
+};
+
+}  // namespace highwater::chaos

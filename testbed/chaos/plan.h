@@ -1,0 +1,54 @@
+#pragma once
+
+// Which faults a chaos run injects, and when.
+
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+namespace highwater::chaos {
+
+// The words of a drawn step may have blanks, which are filled from the traffic of the moment:
+// $PARTITION, $TOPIC (the step is taken for each), $GROUP, $COMMIT and $WHOSE.
+struct Step {
+  Duration at{};
+  std::string words;
+  bool has_blanks = false;
+  uint64_t choice = 0;      // Among the partitions or groups that would do.
+  bool follows_up = false;  // It aims where the last step did.
+};
+
+using Plan = std::vector<Step>;  // In order of time.
+
+struct PlanRequest {
+  uint64_t seed = 0;
+  Duration duration{};
+  std::vector<std::string> faults;  // Names or whole faults. Without any: the default ones.
+  std::vector<std::string> crash_points;
+  int instances = 1;
+};
+
+Result<Plan> draw_plan(const PlanRequest& request);
+
+// Each line is a time and a fault.
+Result<Plan> parse_plan(std::string_view text, const std::string& file_name);
+std::string plan_text(const Plan& plan);
+
+// What the blanks can be filled with.
+struct Traffic {
+  struct Topic {
+    std::string name;
+    std::vector<int32_t> partitions;
+    bool load_is_judged = false;  // Its ids are listed, so --load answers for what it sends there.
+  };
+
+  std::vector<Topic> topics;
+  std::vector<std::string> groups;
+  bool transactional = false;
+};
+
+std::vector<std::string> fill_blanks(const Step& step, const Traffic& traffic);  // None may fit.
+
+}  // namespace highwater::chaos

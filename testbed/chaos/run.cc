@@ -1,0 +1,288 @@
+#include "testbed/chaos/run.h"
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/duration_text.h"
+#include "base/setting_text.h"
+#include "broker/server/event_log.h"
+#include "testbed/chaos/application.h"
+#include "testbed/chaos/traffic.h"
+#include "testbed/control/evidence.h"
+#include "testbed/live/ledger_files.h"
+
+namespace highwater::chaos {
+namespace {
+
+using cluster::time_now;
+
+constexpr Duration kTick = 20ms;
+constexpr Duration kLookInterval = 200ms;
+constexpr Duration kStartPatience = 15s;
+constexpr Duration kJoinTakes = 500ms;
+constexpr Duration kQuietWithGroups = 2s;  // Their commits tell whether work is left.
+constexpr Duration kQuietWithout = 4s;
+constexpr Duration kStopPatience = 15s;
+constexpr Duration kCollectPatience = 5min;
+constexpr Duration kSettlingPatience = 15s;
+constexpr Duration kTooLateToProcess = 2s;
+
+class Run {
+ public:
+  Run(cluster::Supervisor& supervisor, control::Injector& injector, RunOptions options)
+      : supervisor_(supervisor),
+        injector_(injector),
+        options_(std::move(options)),
+        application_(supervisor.cluster(), injector.board(), options_.application),
+        watch_(supervisor.cluster()),
+        first_fault_(injector.board().next_id()) {}
+
+  Result<audit::Report, control::FaultError> run() {
+    TRY(save_plan());
+    TRY(application_.start(options_.instances));
+    enter(Phase::starting);
+    Timer ticks(supervisor_.loop());
+    ticks.repeat(kTick, [this] { tick(); });
+    TRY(supervisor_.run(std::nullopt));
+    if (refusal_) return std::unexpected(*refusal_);
+    if (phase_ != Phase::over) return fail("interrupted");
+    return judge();
+  }
+
+ private:
+  enum class Phase {
+    starting,
+    awaiting_traffic,
+    faults,
+    awaiting_load,
+    draining,
+    stopping,
+    collecting,
+    over
+  };
+
+  void enter(Phase phase) {
+    phase_ = phase;
+    phase_began_ = time_now();
+    if (phase == Phase::over) supervisor_.loop().stop();
+  }
+  Duration elapsed() const { return time_now() - phase_began_; }
+
+  void tell(const std::string& line) const {
+    const std::chrono::duration<double> since = time_now() - began_;
+    std::fputs(fmt::format("chaos {:5.1f}s  {}\n", since.count(), one_line(line)).c_str(), stderr);
+  }
+
+  void note_failure(const std::string& failure) {
+    tell(failure);
+    failures_.push_back(failure);
+  }
+
+  void tick() {
+    if (const auto tended = application_.tend(); !tended) note_failure(tended.error().message);
+    if (const auto status = helper_ ? helper_->status() : std::nullopt) {
+      if (*status != 0 && !helper_told_to_end_) {
+        note_failure(fmt::format("{} ended with status {}",
+                                 phase_ == Phase::collecting ? "--collect" : "--load", *status));
+      }
+      helper_.reset();
+    }
+    const bool looks = time_now() >= next_look_ || phase_ == Phase::awaiting_traffic;
+    if (looks) {
+      watch_.look();
+      if (!clients_are_kept_out()) watch_.look_at_groups();
+      next_look_ = time_now() + kLookInterval;
+    }
+    advance(looks);
+  }
+
+  bool clients_are_kept_out() const {
+    return std::ranges::any_of(injector_.orders(), [](const Order& order) {
+      return order.fault.from == Fault::Others::clients || order.fault.from == Fault::Others::all;
+    });
+  }
+
+  void advance(bool looked) {
+    const bool hopeless = application_.has_ended() || !failures_.empty();
+    switch (phase_) {
+      case Phase::starting:
+        if (!hopeless && !options_.load.empty() && elapsed() < kStartPatience &&
+            !(looked && has_started()))
+          return;
+        if (failures_.empty()) start_helper(options_.load);
+        return enter(Phase::awaiting_traffic);
+      case Phase::awaiting_traffic:
+        if (hopeless || watch_.has_records() ||
+            elapsed() > std::min(options_.duration, kStartPatience)) {
+          enter(Phase::faults);
+        }
+        return;
+      case Phase::faults:
+        return hopeless || elapsed() >= options_.duration ? heal() : take_due_steps();
+      case Phase::awaiting_load:
+        if (helper_ && failures_.empty() && elapsed() < options_.drain) return;
+        end_helper();
+        return enter(Phase::draining);
+      case Phase::draining:
+        if (hopeless || elapsed() > options_.drain || (looked && is_drained())) terminate();
+        return;
+      case Phase::stopping:
+        if ((application_.has_ended() && !helper_) || elapsed() > kStopPatience) collect();
+        return;
+      case Phase::collecting:
+        if (helper_ && elapsed() < kCollectPatience) return;
+        if (helper_)
+          note_failure("--collect did not end within " + duration_text(kCollectPatience));
+        return enter(Phase::over);
+      case Phase::over:
+        return;
+    }
+  }
+
+  // The load waits for this, so that a slow start does not leave the application out of the faults.
+  bool has_started() {
+    int clients = 0;
+    for (const auto& node : supervisor_.cluster().layout.nodes())
+      clients += injector_.board().working_clients(node.id);
+    if (clients == 0 && !connected_) return false;
+    if (!connected_) connected_ = time_now();
+    return time_now() - *connected_ > kJoinTakes &&
+           (watch_.has_records() || watch_.groups_are_stable());
+  }
+
+  void start_helper(const std::string& command) {
+    helper_.reset();
+    helper_told_to_end_ = false;
+    if (command.empty()) return;
+    auto keeper = start_guest(supervisor_.cluster().layout,
+                              {{"/bin/sh", "-c", command}, options_.application.output_to_stderr});
+    keeper ? void(helper_.emplace(std::move(*keeper))) : note_failure(keeper.error().message);
+  }
+
+  void end_helper() {
+    if (!helper_) return;
+    tell("--load is still running, and gets SIGTERM");
+    helper_told_to_end_ = true;
+    helper_->signal(SIGTERM);
+  }
+
+  void take_due_steps() {
+    if (next_step_ == options_.plan.size() || options_.plan[next_step_].at > elapsed()) return;
+    const Step& step = options_.plan[next_step_++];
+    if (!step.follows_up) aim();
+    for (const std::string& words : fill_blanks(step, traffic_)) {
+      const auto order = injector_.inject(words);
+      if (order) {
+        tell(words);
+        executed_.push_back({step.at, words});
+      } else if (order.error().wrong_request && !step.has_blanks) {
+        refusal_ = control::wrong_fault("{}: {}", in_quotes(words), order.error().message).error();
+        return supervisor_.loop().stop();
+      } else {
+        tell(fmt::format("left out {}: {}", words, order.error().message));
+      }
+    }
+    if (const auto saved = save_plan(); !saved) tell(saved.error().message);
+  }
+
+  void aim() {
+    std::set<std::string> judged;
+    for (const audit::IdList& list : options_.audit.sent) judged.insert(list.topic);
+    traffic_ = watch_.traffic(judged);
+  }
+
+  Result<> save_plan() const {
+    return cluster::replace_text(options_.executed_plan, plan_text(executed_));
+  }
+
+  void heal() {
+    tell("heal and drain");
+    if (const auto healed = injector_.inject("heal"); !healed)
+      doubts_.push_back(healed.error().message);
+    application_.wake();
+    enter(Phase::awaiting_load);
+  }
+
+  bool is_drained() {
+    const Instant quiet_since = std::max({watch_.last_change(), phase_began_, found_pending_});
+    if (time_now() - quiet_since < (watch_.has_groups() ? kQuietWithGroups : kQuietWithout))
+      return false;
+    audit::Options options{
+        .id = options_.audit.id, .expect = options_.audit.expect, .lag_is_pending = true};
+    for (const audit::IdList& list : options_.audit.processed) options.awaited.insert(list.topic);
+    const auto report = control::audit_cluster(supervisor_.cluster(), options, Duration::zero());
+    found_pending_ = time_now();
+    return !report || (!report->pending && !report->unsettled);
+  }
+
+  void terminate() {
+    options_.audit.cutoff = live::true_time() - kTooLateToProcess;
+    if (application_.has_ended()) options_.audit.cutoff.reset();
+    application_.terminate();
+    enter(Phase::stopping);
+  }
+
+  void collect() {
+    if (!application_.has_ended()) tell("the application ignores SIGTERM, and is killed");
+    application_.kill();
+    start_helper(options_.collect);
+    enter(Phase::collecting);
+  }
+
+  Result<audit::Report, control::FaultError> judge() {
+    for (auto* lists : {&options_.audit.sent, &options_.audit.processed}) {
+      std::erase_if(*lists, [this](const audit::IdList& list) {
+        const auto read = list.read([](std::string_view) {});
+        if (!read) failures_.push_back(read.error().message);
+        return !read;
+      });
+    }
+    options_.audit.lag_is_pending = true;
+    auto report = control::audit_cluster(supervisor_.cluster(), options_.audit,
+                                         failures_.empty() ? kSettlingPatience : 2s);
+    TRY(report);
+    report->failures = failures_;
+    report->doubts.insert(report->doubts.end(), doubts_.begin(), doubts_.end());
+    const auto touched = [this](const auto& fault) {
+      return fault.id > first_fault_ && fault.requests_affected > 0;
+    };
+    if (std::ranges::none_of(report->faults, touched))
+      report->doubts.emplace_back("no fault touched live traffic");
+    return std::move(*report);
+  }
+
+  cluster::Supervisor& supervisor_;
+  control::Injector& injector_;
+  RunOptions options_;
+  Application application_;
+  TrafficWatch watch_;
+  FaultId first_fault_;           // Earlier ones are of other runs in this directory.
+  std::optional<Keeper> helper_;  // Runs --load, and later --collect.
+  bool helper_told_to_end_ = false;
+
+  Phase phase_ = Phase::starting;
+  Instant began_ = time_now();
+  Instant phase_began_;
+  Instant next_look_;
+  Instant found_pending_;
+  std::optional<Instant> connected_;
+  size_t next_step_ = 0;
+  Traffic traffic_;
+  Plan executed_;
+  std::vector<std::string> failures_;
+  std::vector<std::string> doubts_;
+  std::optional<control::FaultError> refusal_;
+};
+
+}  // namespace
+
+Result<audit::Report, control::FaultError> run_chaos(cluster::Supervisor& supervisor,
+                                                     RunOptions options) {
+  const auto injector = control::Injector::attach(supervisor);
+  TRY(injector);
+  (*injector)->has_app = true;
+  supervisor.tells_of_deaths = false;
+  return Run(supervisor, **injector, std::move(options)).run();
+}
+
+}  // namespace highwater::chaos

@@ -1,0 +1,64 @@
+#include "testbed/chaos/traffic.h"
+
+#include "broker/coordination/internal_topics.h"
+#include "testbed/control/groups.h"
+#include "testbed/control/kafka_line.h"
+#include "testbed/control/targets.h"
+
+namespace highwater::chaos {
+namespace {
+
+constexpr Duration kLately = 4s;
+
+}  // namespace
+
+void TrafficWatch::look() {
+  survey_ = take_survey(cluster_);
+  const Instant now = cluster::time_now();
+  for (const cluster::PartitionView& partition : survey_.partitions) {
+    transactional_ = transactional_ || partition.name.topic == kTransactionsTopic;
+    const auto end = partition.log_end.find(partition.leader);
+    if (is_internal_topic(partition.name.topic) || end == partition.log_end.end()) continue;
+    Growth& growth = logs_[partition.name];
+    if (std::exchange(growth.end, end->second) != end->second) last_change_ = growth.last = now;
+  }
+}
+
+void TrafficWatch::look_at_groups() {
+  for (const std::string& group : control::group_names(survey_)) {
+    groups_.insert(group);
+    const auto offsets = control::committed_offsets(survey_, group);
+    if (offsets && std::exchange(committed_[group], *offsets) != *offsets)
+      last_change_ = cluster::time_now();
+  }
+}
+
+bool TrafficWatch::has_records() const {
+  return std::ranges::any_of(logs_, [](const auto& log) { return log.second.end > Offset(0); });
+}
+
+bool TrafficWatch::groups_are_stable() const {
+  return std::ranges::all_of(groups_, [&](const std::string& group) {
+    const auto coordinator = control::coordinator_of(survey_, kOffsetsTopic, group);
+    if (!coordinator) return false;
+    const auto answer = control::ask(*coordinator, kafka::DescribeGroupsRequest{{group}});
+    return answer && answer->groups.at(0).group_state == "Stable";
+  });
+}
+
+Traffic TrafficWatch::traffic(const std::set<std::string>& judged_topics) const {
+  Traffic traffic{.groups = {groups_.begin(), groups_.end()}, .transactional = transactional_};
+  for (const Instant since : {cluster::time_now() - kLately, Instant::min()}) {
+    for (const auto& [name, growth] : logs_) {
+      if (growth.end == Offset(0) || growth.last < since) continue;
+      if (traffic.topics.empty() || traffic.topics.back().name != name.topic) {
+        traffic.topics.push_back({name.topic, {}, judged_topics.contains(name.topic)});
+      }
+      traffic.topics.back().partitions.push_back(name.index.value);
+    }
+    if (!traffic.topics.empty()) break;
+  }
+  return traffic;
+}
+
+}  // namespace highwater::chaos

@@ -1,0 +1,80 @@
+#include "testbed/cluster/board.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <sstream>
+
+#include "base/os/descriptor.h"
+#include "base/setting_text.h"
+#include "base/table.h"
+
+namespace highwater::cluster {
+namespace {
+
+constexpr uint32_t kBoardFormat = 1;
+
+std::vector<NodeId> ids_in(std::string_view list) {
+  std::vector<NodeId> ids;
+  for (const std::string_view item : split_list(list)) {
+    if (const auto id = parse_integer(item)) ids.emplace_back(static_cast<int32_t>(*id));
+  }
+  return ids;
+}
+
+}  // namespace
+
+Result<Board> Board::open(const Path& directory) {
+  const Path path = directory / "faults.board";
+  const os::Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  void* memory = MAP_FAILED;
+  if (file.valid() && (errno = ::posix_fallocate(file.get(), 0, sizeof(Shared))) == 0) {
+    memory = ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  }
+  if (memory == MAP_FAILED) return fail("cannot open {}: {}", path.native(), os::error_text());
+  std::shared_ptr<Shared> shared(static_cast<Shared*>(memory),
+                                 [](Shared* mapped) { ::munmap(mapped, sizeof(Shared)); });
+  if (shared->format > kBoardFormat) {
+    return fail("{}: format {} is newer than this program's, which is {}", path.native(),
+                shared->format.load(), kBoardFormat);
+  }
+  shared->format = kBoardFormat;
+  return Board(directory / "faults.orders", std::move(shared));
+}
+
+void Board::withdraw_all(const Path& directory) {
+  const auto board = open(directory);
+  if (!board) return;
+  ::unlink(board->orders_.c_str());
+  ++board->shared_->edition;
+  for (App& app : board->apps()) app.keeper = 0;
+}
+
+Result<> Board::post(const std::vector<Order>& orders) const {
+  std::string text;
+  for (const Order& order : orders) {
+    text += fmt::format("{} {} {} {}\n", order.id, list_cell(order.nodes), list_cell(order.others),
+                        order.words);
+  }
+  TRY(replace_text(orders_, text));
+  ++shared_->edition;
+  return {};
+}
+
+std::vector<Order> Board::read() const {
+  std::vector<Order> orders;
+  std::istringstream text(read_text(orders_).value_or(""));
+  Order order;
+  for (std::string nodes, others;
+       text >> order.id >> nodes >> others >> std::ws && std::getline(text, order.words);) {
+    const auto fault = Fault::parse(order.words);
+    if (fault) orders.push_back({order.id, order.words, *fault, ids_in(nodes), ids_in(others)});
+  }
+  return orders;
+}
+
+std::atomic<int32_t>& Board::working_clients(NodeId broker) const {
+  return shared_->working_clients.at(broker.value <= kMaxBrokers ? broker.value : 0);
+}
+
+}  // namespace highwater::cluster

@@ -1,0 +1,63 @@
+#pragma once
+
+// Where a supervisor posts the faults that are in force, and its nodes count what those touch. It
+// is memory that they all share, so a fault is in force on every node at once, even on one that is
+// paused or starts later, and `--count` holds across brokers. No node listens for faults.
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "testbed/cluster/layout.h"
+#include "testbed/faults/orders.h"
+
+namespace highwater::cluster {
+
+inline constexpr int kMaxOrders = 256;
+inline constexpr int kMaxApps = 32;
+
+class Board {
+ public:
+  struct Tally {
+    std::atomic<int64_t> matched;
+    std::atomic<int64_t> affected;
+  };
+
+  // An instance of the application that `chaos` runs.
+  struct App {
+    std::atomic<pid_t> keeper;
+    std::atomic<bool> crashed;
+    std::atomic<Duration> paused_for;
+  };
+
+  static Result<Board> open(const Path& directory);
+  static void withdraw_all(const Path& directory);
+
+  FaultId next_id() const { return ++shared_->last_id; }
+  Result<> post(const std::vector<Order>& orders) const;
+  uint32_t edition() const { return shared_->edition; }  // Changes with each posting.
+  std::vector<Order> read() const;
+
+  Tally& tally(FaultId id) const { return shared_->tallies.at(id % kMaxOrders); }
+  std::atomic<int32_t>& working_clients(NodeId broker) const;
+  std::array<App, kMaxApps>& apps() const { return shared_->apps; }
+
+ private:
+  // All zeros is an empty board.
+  struct Shared {
+    std::atomic<uint32_t> format;
+    std::atomic<uint32_t> edition;
+    std::atomic<FaultId> last_id;  // Outlasts the supervisor, as the ledger does.
+    std::array<Tally, kMaxOrders> tallies;
+    std::array<std::atomic<int32_t>, kMaxBrokers + 1> working_clients;
+    std::array<App, kMaxApps> apps;
+  };
+
+  Board(Path orders, std::shared_ptr<Shared> shared)
+      : orders_(std::move(orders)), shared_(std::move(shared)) {}
+
+  Path orders_;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace highwater::cluster

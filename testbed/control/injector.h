@@ -1,0 +1,64 @@
+#pragma once
+
+// Puts faults into a running local cluster and takes them out again. It lives in the supervisor,
+// whose control address it serves, and writes each fault into the ledger.
+
+#include <list>
+#include <map>
+
+#include "testbed/cluster/board.h"
+#include "testbed/cluster/supervisor.h"
+#include "testbed/control/targets.h"
+#include "testbed/ledger/ledger.h"
+
+namespace highwater::control {
+
+class Injector {
+ public:
+  static Result<std::unique_ptr<Injector>> attach(cluster::Supervisor& supervisor);
+  ~Injector();
+
+  // Returns once the fault is in force. If the words or a target are wrong, nothing has changed.
+  Result<Order, FaultError> inject(const std::string& words);
+
+  const cluster::Board& board() const { return board_; }
+  const std::vector<Order>& orders() const { return orders_; }
+
+  bool has_app = false;  // Otherwise the faults that are for one are refused.
+
+ private:
+  struct Repeat {
+    Repeat(Clock& clock, std::string text) : words(std::move(text)), timer(clock) {}
+
+    std::string words;
+    FaultId last = 0;
+    Timer timer;
+  };
+
+  Injector(cluster::Supervisor& supervisor, cluster::Board board,
+           std::unique_ptr<ledger::Writer> ledger);
+
+  const cluster::LocalCluster& cluster() const { return supervisor_.cluster(); }
+  Result<Order, FaultError> strike(const std::string& words, const Fault& fault);
+  Result<Order, FaultError> aim(const std::string& words, const Fault& fault,
+                                const cluster::Survey& survey) const;
+  Result<> begin(Order& order);
+  Result<> carry_out(const Order& order, const cluster::Survey& survey);
+  void withdraw(FaultId id);
+  void undo(FaultId id);
+  Result<> heal(const std::vector<NodeId>& nodes, bool everything);
+  bool is_over(const Order& order) const;
+  void withdraw_those_over();
+  void repeat(Repeat& entry, const Fault& fault);
+  os::HttpResponse answer(const os::HttpRequest& request);
+
+  cluster::Supervisor& supervisor_;
+  cluster::Board board_;
+  std::unique_ptr<ledger::Writer> ledger_;
+  std::vector<Order> orders_;
+  std::map<FaultId, Timer> endings_;
+  std::list<Repeat> repeats_;
+  Timer review_;
+};
+
+}  // namespace highwater::control

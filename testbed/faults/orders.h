@@ -1,0 +1,67 @@
+#pragma once
+
+// The faults that are in force, as one node sees them.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/network.h"
+#include "testbed/faults/fault.h"
+
+namespace highwater {
+
+using FaultId = int32_t;  // From 1.
+
+// Requests of the testbed itself bear this client id. They meet no request fault, and no ledger.
+inline constexpr std::string_view kTestbedClient = "highwater-testbed";
+
+// How a group describes the host of a member that is part of an instance that `chaos` runs.
+inline std::string app_tag(int app) { return fmt::format("%app-{}", app); }
+
+// A fault whose targets have been resolved.
+struct Order {
+  FaultId id = 0;
+  std::string words;
+  Fault fault;
+  std::vector<NodeId> nodes;
+  std::vector<NodeId> others;  // The far side of a cut.
+
+  bool is_on(NodeId node) const { return std::ranges::count(nodes, node) > 0; }
+};
+
+class Orders {
+ public:
+  virtual ~Orders() = default;
+
+  virtual const std::vector<Order>& current() = 0;  // Valid until the next call.
+
+  // A request matches the order's filter. Tells whether its turn has come, counted over all nodes.
+  virtual bool claim(const Order& order) = 0;
+  virtual void count_affected(const Order& order) = 0;
+  virtual void count_working_clients(int change) = 0;
+
+  // The running instance of the application that holds the other end, if there is one.
+  virtual std::optional<int> app_at(const Connection& /*connection*/) { return std::nullopt; }
+  virtual void strike_app(int /*app*/, const Order& /*order*/) {}
+};
+
+// One end of a link. A client has no node id.
+struct LinkEnd {
+  NodeId node;
+  bool is_broker = false;
+  bool is_controller = false;
+};
+
+// What befalls the messages that go one way.
+struct Impairment {
+  bool cut = false;
+  Duration delay{};
+  Duration jitter{};
+  FaultId reset = 0;  // Links that are older than this fault break.
+};
+
+Impairment impairment(const std::vector<Order>& orders, LinkEnd from, LinkEnd to);
+
+}  // namespace highwater

@@ -1,0 +1,141 @@
+#pragma once
+
+// What a ledger holds: all that clients tried and were told, as each node saw it.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/ids.h"
+#include "proto/kafka/error_code.h"
+#include "proto/kafka/wire.h"
+
+namespace highwater::ledger {
+
+using Time =
+    std::chrono::sys_time<Duration>;  // True time, whatever a fault does to a node's clock.
+
+// A batch arrived. The attempts of one file are numbered from 0.
+struct Attempt {
+  PartitionName partition;
+  TopicId topic;  // None if there was no such topic.
+  std::string client;
+  int16_t acks = 0;
+  int32_t fault = 0;  // That struck its request.
+  Bytes batch;
+
+  void fields(auto& wire) {
+    wire(partition.topic), wire(partition.index), wire(topic);
+    wire(client), wire(acks), wire(fault), wire(batch);
+  }
+};
+
+// The leader of this epoch appended it, or found that it had it already.
+struct Placed {
+  int64_t attempt = 0;
+  TopicId topic;
+  LeaderEpoch epoch;
+  Offset offset;
+
+  void fields(auto& wire) { wire(attempt), wire(topic), wire(epoch), wire(offset); }
+};
+
+// Its answer is about to be sent. An answer that is dropped has no entry.
+struct Answered {
+  int64_t attempt = 0;
+  ErrorCode error = ErrorCode::none;
+
+  void fields(auto& wire) { wire(attempt), wire(error); }
+};
+
+struct Served {
+  PartitionId partition;
+  std::string client;
+  LeaderEpoch epoch;
+  Offset log_start;
+  Offset from;
+  Offset end;
+
+  void fields(auto& wire) {
+    wire(partition.topic), wire(partition.index), wire(client);
+    wire(epoch), wire(log_start), wire(from), wire(end);
+  }
+};
+
+// A client asked where its group stands or, with an offset, moved it.
+struct GroupPosition {
+  std::string group;
+  std::string client;
+  PartitionId partition;
+  Offset committed;
+  ProducerId producer;  // These two are set within a transaction.
+  ProducerEpoch producer_epoch;
+
+  void fields(auto& wire) {
+    wire(group), wire(client), wire(partition.topic), wire(partition.index);
+    wire(committed), wire(producer), wire(producer_epoch);
+  }
+};
+
+struct TransactionEnded {
+  ProducerId producer;
+  ProducerEpoch epoch;
+  bool commit = false;
+
+  void fields(auto& wire) { wire(producer), wire(epoch), wire(commit); }
+};
+
+// A leader began its epoch with a log that ended thus.
+struct Led {
+  PartitionId partition;
+  std::string topic;
+  LeaderEpoch epoch;
+  EpochEnd inherited;
+
+  void fields(auto& wire) {
+    wire(partition.topic), wire(partition.index), wire(topic);
+    wire(epoch), wire(inherited.epoch), wire(inherited.end);
+  }
+};
+
+// One of the node's events.
+struct Noted {
+  std::string kind;
+  PartitionName partition;
+  TopicId topic;
+  std::string text;
+
+  void fields(auto& wire) {
+    wire(kind), wire(partition.topic), wire(partition.index), wire(topic), wire(text);
+  }
+};
+
+struct FaultBegan {
+  int32_t id = 0;
+  std::string words;
+  std::vector<NodeId> nodes;
+
+  void fields(auto& wire) { wire(id), wire(words), wire(nodes); }
+};
+
+// It met one of the requests that it was waiting for.
+struct FaultStruck {
+  int32_t id = 0;
+
+  void fields(auto& wire) { wire(id); }
+};
+
+struct FaultEnded {
+  int32_t id = 0;
+  int64_t requests_affected = 0;
+
+  void fields(auto& wire) { wire(id), wire(requests_affected); }
+};
+
+// An entry is stored with its place in this list, so new kinds go at the end.
+using Entry = std::variant<Attempt, Placed, Answered, Served, GroupPosition, TransactionEnded, Led,
+                           Noted, FaultBegan, FaultStruck, FaultEnded>;
+
+}  // namespace highwater::ledger

@@ -1,0 +1,47 @@
+#include "testbed/live/board_orders.h"
+
+#include <csignal>
+
+#include "testbed/cluster/process_tree.h"
+
+namespace highwater::live {
+
+BoardOrders::BoardOrders(cluster::Board board, NodeId self, bool obeyed)
+    : board_(std::move(board)), self_(self), obeyed_(obeyed) {
+  board_.working_clients(self_) = 0;
+}
+
+const std::vector<Order>& BoardOrders::current() {
+  if (const uint32_t edition = board_.edition(); obeyed_ && edition != edition_) {
+    edition_ = edition;
+    orders_ = board_.read();
+  }
+  return orders_;
+}
+
+bool BoardOrders::claim(const Order& order) {
+  const bool its_turn = order.fault.requests.takes(board_.tally(order.id).matched++);
+  if (its_turn) count_affected(order);
+  return its_turn;
+}
+
+std::optional<int> BoardOrders::app_at(const Connection& connection) {
+  std::vector<pid_t> keepers;
+  for (const auto& app : board_.apps()) {
+    if (const pid_t keeper = app.keeper) keepers.push_back(keeper);
+  }
+  return cluster::root_holding_port(keepers, connection.remote_port());
+}
+
+// The node does it, and at once, so that the application is struck exactly at this request.
+void BoardOrders::strike_app(int app, const Order& order) {
+  for (auto& entry : board_.apps()) {
+    if (entry.keeper != app) continue;
+    const bool crashes = order.fault.kind == Fault::Kind::crash_app;
+    if (crashes) entry.crashed = true;
+    cluster::signal_descendants(app, crashes ? SIGKILL : SIGSTOP);
+    if (!crashes) entry.paused_for = order.fault.by;
+  }
+}
+
+}  // namespace highwater::live

@@ -1,0 +1,28 @@
+#pragma once
+
+// A real node's view of the faults on its cluster's board.
+
+#include "testbed/cluster/board.h"
+
+namespace highwater::live {
+
+class BoardOrders final : public Orders {
+ public:
+  BoardOrders(cluster::Board board, NodeId self, bool obeyed);
+
+  const std::vector<Order>& current() override;
+  bool claim(const Order& order) override;
+  void count_affected(const Order& order) override { ++board_.tally(order.id).affected; }
+  void count_working_clients(int change) override { board_.working_clients(self_) += change; }
+  std::optional<int> app_at(const Connection& connection) override;
+  void strike_app(int app, const Order& order) override;
+
+ private:
+  cluster::Board board_;
+  NodeId self_;
+  bool obeyed_;
+  std::optional<uint32_t> edition_;
+  std::vector<Order> orders_;
+};
+
+}  // namespace highwater::live

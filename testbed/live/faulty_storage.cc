@@ -1,0 +1,152 @@
+#include "testbed/live/faulty_storage.h"
+
+#include <sys/stat.h>
+
+namespace highwater::live {
+
+class FaultyStorage::FaultyFile final : public File {
+ public:
+  FaultyFile(FaultyStorage& storage, std::string path, std::shared_ptr<File> file, ino_t number)
+      : real(std::move(file)), name(std::move(path)), inode(number), storage_(storage) {}
+
+  uint64_t size() const override { return real->size(); }
+  Result<Bytes> read(uint64_t position, size_t length) const override {
+    return real->read(position, length);
+  }
+  Result<> append(const Chain& bytes) override {
+    TRY(storage_.check_space(name));
+    return real->append(bytes);
+  }
+  Result<> truncate(uint64_t size) override {
+    ++cuts;
+    storage_.synced_.lower(inode, size);
+    return real->truncate(size);
+  }
+
+  const std::shared_ptr<File> real;
+  const std::string name;
+  const ino_t inode;
+  uint64_t cuts = 0;
+
+ private:
+  FaultyStorage& storage_;
+};
+
+std::shared_ptr<File> FaultyStorage::real_file(const std::shared_ptr<File>& file) {
+  const auto* faulty = dynamic_cast<const FaultyFile*>(file.get());
+  return faulty ? faulty->real : file;
+}
+
+bool FaultyStorage::has(Fault::Kind kind) const {
+  return std::ranges::any_of(orders_.current(), [&](const Order& order) {
+    return order.fault.kind == kind && order.is_on(node_);
+  });
+}
+
+Result<> FaultyStorage::check_space(std::string_view what) const {
+  if (!has(Fault::Kind::disk_full)) return {};
+  return fail("cannot write {}: {}", what, os::error_text(ENOSPC));
+}
+
+Result<> FaultyStorage::check_sync(std::string_view what) const {
+  if (!has(Fault::Kind::disk_error)) return {};
+  return fail("cannot sync {}: {}", what, os::error_text(EIO));
+}
+
+Duration FaultyStorage::slowness() const {
+  Duration sum{};
+  for (const Order& order : orders_.current()) {
+    if (order.fault.kind == Fault::Kind::slow_disk && order.is_on(node_)) sum += order.fault.by;
+  }
+  return sum;
+}
+
+// The wait comes first, so that a power cut meanwhile finds the work undone.
+void FaultyStorage::slowly(Task work) {
+  const Duration wait = slowness();
+  if (wait == Duration::zero()) return work();
+  clock_.schedule(clock_.now() + wait, std::move(work));
+}
+
+Result<std::shared_ptr<File>> FaultyStorage::wrap(const std::string& path,
+                                                  Result<std::shared_ptr<File>> file) {
+  TRY(file);
+  struct stat status{};
+  if (::stat((root_ / path).c_str(), &status) != 0) {
+    return fail("cannot open {}: {}", path, os::error_text());
+  }
+  synced_.lower(status.st_ino, status.st_size);
+  return std::make_shared<FaultyFile>(*this, path, std::move(*file), status.st_ino);
+}
+
+Result<std::shared_ptr<File>> FaultyStorage::open(const std::string& path) {
+  return wrap(path, disk_.open(path));
+}
+
+Result<std::shared_ptr<File>> FaultyStorage::create(const std::string& path) {
+  TRY(check_space(path));
+  return wrap(path, disk_.create(path));
+}
+
+Result<> FaultyStorage::make_directory(const std::string& path) {
+  TRY(check_space(path));
+  return disk_.make_directory(path);
+}
+
+DiskSpace FaultyStorage::space() {
+  DiskSpace space = disk_.space();
+  if (has(Fault::Kind::disk_full)) space.usable = 0;
+  return space;
+}
+
+void FaultyStorage::read(FileRange range, Callback<Result<Bytes>> done) {
+  range.file = real_file(range.file);
+  slowly([this, range = std::move(range), done = std::move(done)]() mutable {
+    disk_.read(std::move(range), std::move(done));
+  });
+}
+
+void FaultyStorage::sync(std::shared_ptr<File> file, Done done) {
+  auto faulty = std::static_pointer_cast<FaultyFile>(std::move(file));
+  auto finish = [this, faulty, covered = faulty->size(), cuts = faulty->cuts,
+                 done = std::move(done)](Result<> synced) mutable {
+    if (synced) synced = check_sync(faulty->name);
+    if (synced && cuts == faulty->cuts) synced_.raise(faulty->inode, covered);
+    done(std::move(synced));
+  };
+  slowly([this, faulty, finish = std::move(finish)]() mutable {
+    disk_.sync(faulty->real, std::move(finish));
+  });
+}
+
+void FaultyStorage::sync_directory(const std::string& directory, Done done) {
+  slowly([this, directory, done = std::move(done)]() mutable {
+    disk_.sync_directory(directory,
+                         [this, directory, done = std::move(done)](Result<> synced) mutable {
+                           done(synced ? check_sync((root_ / directory).native()) : synced);
+                         });
+  });
+}
+
+void FaultyStorage::remove(const std::string& path, Done done) {
+  slowly([this, path, done = std::move(done)]() mutable { disk_.remove(path, std::move(done)); });
+}
+
+// Batches keep their order, also when the disk is suddenly fast again.
+void FaultyStorage::write(StoreBatch batch, Callback<Result<>> done) {
+  Result<> possible = check_space("the store");
+  if (possible) possible = check_sync("the store");
+  const Duration wait = slowness();
+  if (possible && wait == Duration::zero() && waiting_store_writes_ == 0) {
+    return store_.write(std::move(batch), std::move(done));
+  }
+  ++waiting_store_writes_;
+  last_store_write_ = std::max(last_store_write_, clock_.now() + wait);
+  clock_.schedule(last_store_write_,
+                  [this, possible, batch = std::move(batch), done = std::move(done)]() mutable {
+                    --waiting_store_writes_;
+                    possible ? store_.write(std::move(batch), std::move(done)) : done(possible);
+                  });
+}
+
+}  // namespace highwater::live

@@ -1,0 +1,68 @@
+#pragma once
+
+// A real disk and store that fill, fail or slow down when a fault says so.
+
+#include "base/world.h"
+#include "testbed/faults/orders.h"
+#include "testbed/live/synced_sizes.h"
+
+namespace highwater::live {
+
+class FaultyStorage final : public Disk, public Store {
+ public:
+  FaultyStorage(const World& real, Orders& orders, const cluster::NodeLayout& node,
+                SyncedSizes synced)
+      : clock_(real.clock),
+        disk_(real.disk),
+        store_(real.store),
+        orders_(orders),
+        node_(node.id),
+        root_(node.log_dir()),
+        synced_(std::move(synced)) {}
+
+  // Sendfile needs the real file.
+  static std::shared_ptr<File> real_file(const std::shared_ptr<File>& file);
+
+  Result<std::shared_ptr<File>> open(const std::string& path) override;
+  Result<std::shared_ptr<File>> create(const std::string& path) override;
+  Result<> make_directory(const std::string& path) override;
+  Result<std::vector<std::string>> list(const std::string& directory) override {
+    return disk_.list(directory);
+  }
+  Result<> rename(const std::string& from, const std::string& to) override {
+    return disk_.rename(from, to);
+  }
+  DiskSpace space() override;
+  void read(FileRange range, Callback<Result<Bytes>> done) override;
+  void sync(std::shared_ptr<File> file, Done done) override;
+  void sync_directory(const std::string& directory, Done done) override;
+  void remove(const std::string& path, Done done) override;
+  void compute(Job job, Done done) override { disk_.compute(std::move(job), std::move(done)); }
+
+  Result<std::map<std::string, std::string>> load(const std::string& prefix) override {
+    return store_.load(prefix);
+  }
+  void write(StoreBatch batch, Callback<Result<>> done) override;
+
+ private:
+  class FaultyFile;
+
+  bool has(Fault::Kind kind) const;
+  Result<> check_space(std::string_view what) const;
+  Result<> check_sync(std::string_view what) const;
+  Duration slowness() const;
+  void slowly(Task work);
+  Result<std::shared_ptr<File>> wrap(const std::string& path, Result<std::shared_ptr<File>> file);
+
+  Clock& clock_;
+  Disk& disk_;
+  Store& store_;
+  Orders& orders_;
+  NodeId node_;
+  cluster::Path root_;
+  SyncedSizes synced_;
+  Instant last_store_write_;
+  size_t waiting_store_writes_ = 0;
+};
+
+}  // namespace highwater::live

@@ -1,0 +1,22 @@
+#pragma once
+
+// Puts the tap and the audit through a random run. Requests meet faults, and in the end the audit
+// must raise no alarm about what the checker has found sound.
+
+#include "testbed/sim/cluster.h"
+
+namespace highwater::sim {
+
+class Auditor {
+ public:
+  Auditor(SimCluster& cluster, uint64_t seed) : cluster_(cluster), random_(seed) {}
+
+  void meddle_until(Instant end);
+  void check();
+
+ private:
+  SimCluster& cluster_;
+  Random random_;
+};
+
+}  // namespace highwater::sim

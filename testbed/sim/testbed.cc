@@ -1,0 +1,112 @@
+#include "testbed/sim/testbed.h"
+
+#include "base/lookup.h"
+#include "broker/broker.h"
+#include "broker/coordination/internal_topics.h"
+#include "testbed/sim/stored_log.h"
+
+namespace highwater::sim {
+namespace {
+
+class MemoryFile final : public File {
+ public:
+  uint64_t size() const override { return bytes_.size(); }
+  Result<Bytes> read(uint64_t position, size_t length) const override {
+    return Bytes(bytes_.substr(position, length));
+  }
+  Result<> append(const Chain& bytes) override {
+    for (const Bytes& piece : bytes.pieces()) bytes_ += piece.view();
+    return {};
+  }
+  Result<> truncate(uint64_t size) override {
+    bytes_.resize(size);
+    return {};
+  }
+
+ private:
+  std::string bytes_;
+};
+
+const storage::Log* leading_log(const Machines& machines, const PartitionState& state) {
+  const Machine* machine = lookup(machines, state.leader);
+  if (!machine || !machine->node() || !machine->node()->broker()->replicas()) return nullptr;
+  const Leader* leader = machine->node()->broker()->replicas()->find_leader(state.id);
+  return leader && leader->epoch() == state.leader_epoch ? &leader->log() : nullptr;
+}
+
+}  // namespace
+
+Testbed::Testbed(Scheduler& scheduler)
+    : process_(std::make_shared<Process>(scheduler)), faults_(*process_, new_file(kNoNode)) {}
+
+Testbed::Tapped::Tapped(Testbed& testbed, const World& plain, NodeId node)
+    : ledger(plain.clock, testbed.new_file(node)),
+      tap(plain, node, testbed, &ledger),
+      world{plain.clock,  tap,          plain.peers,      plain.disk, plain.store,
+            plain.random, plain.events, plain.safeguards, plain.halt} {}
+
+ledger::Writer::Options Testbed::new_file(NodeId node) {
+  return {node, files_.emplace_back(std::make_shared<MemoryFile>()), [this] { return time(); }};
+}
+
+ledger::Time Testbed::time() const {
+  const Duration elapsed = process_->now().time_since_epoch();
+  return process_->wall_time() + elapsed % 1ms;
+}
+
+Duration Testbed::since_start(ledger::Time moment) const {
+  return process_->now().time_since_epoch() - (time() - moment);
+}
+
+FaultId Testbed::begin(Order order) {
+  order.id = ++last_id_;
+  faults_.add(ledger::FaultBegan{order.id, order.words, order.nodes});
+  orders_.push_back(std::move(order));
+  return last_id_;
+}
+
+void Testbed::end(FaultId id) {
+  if (std::erase_if(orders_, [id](const Order& order) { return order.id == id; }) == 0) return;
+  faults_.add(ledger::FaultEnded{id, affected_[id]});
+}
+
+void Testbed::end_all() {
+  while (!orders_.empty()) end(orders_.back().id);
+}
+
+bool Testbed::claim(const Order& order) {
+  const bool its_turn = order.fault.requests.takes(matched_[order.id]++);
+  if (its_turn) count_affected(order);
+  return its_turn;
+}
+
+audit::Report Testbed::audit(Machines& machines, const Image& image,
+                             const audit::Options& options) {
+  faults_.flush();
+  audit::Evidence evidence{.time = time()};
+  for (const auto& file : files_) evidence.ledger.push_back(ledger::Reader::open(file).value());
+  for (const auto& [id, state] : image.partitions()) {
+    audit::FinalLog final{id, image.name_of(id), "has no leader", state.leader_epoch};
+    if (const storage::Log* log = leading_log(machines, state)) {
+      final = {id, final.name, std::nullopt, final.epoch, log->high_watermark(), log->end()};
+    }
+    if (!is_internal_topic(final.name.topic)) evidence.logs.push_back(final);
+  }
+  evidence.read = [&](const audit::FinalLog& final, const auto& visit) -> Result<Offset> {
+    const PartitionState& state = *image.partition(final.id);
+    const Offset start = leading_log(machines, state)->start();
+    const StoredLog stored =
+        StoredLog::read(machines.at(state.leader).disk, final.id.topic, final.name);
+    if (stored.end() < final.high_watermark && start < final.high_watermark)
+      return fail("is damaged on its leader");
+    for (const StoredBatch& batch : stored.batches) {
+      if (batch.end_offset() <= start || batch.base_offset >= final.high_watermark) continue;
+      visit(kafka::Batch{batch, Bytes(nullptr, batch.bytes)});
+    }
+    return start;
+  };
+  evidence.affected_so_far = [this](FaultId id) { return affected_[id]; };
+  return run_audit(std::move(evidence), options).value();
+}
+
+}  // namespace highwater::sim

@@ -1,0 +1,53 @@
+#pragma once
+
+// A network that listens in on a node's clients: it keeps the ledger, and carries out the faults
+// that are for requests. The real testbed and the simulated one share it.
+
+#include <map>
+
+#include "base/world.h"
+#include "broker/node.h"
+#include "testbed/faults/orders.h"
+#include "testbed/ledger/ledger.h"
+
+namespace highwater::storage {
+class Log;
+}
+
+namespace highwater::tap {
+
+class TappedConnection;
+
+class Tap final : public Network {
+ public:
+  // Gives what the broker is to hold in place of a tapped connection.
+  using Cover = std::function<std::unique_ptr<Connection>(std::unique_ptr<Connection>)>;
+
+  // It must outlive the node. The ledger may be null.
+  Tap(const World& world, NodeId self, Orders& orders, ledger::Writer* ledger, Cover cover = {});
+
+  void watch(const Node& node) { node_ = &node; }
+
+  Result<> listen(const Address& address, size_t max_frame_bytes, Acceptor acceptor) override;
+  std::unique_ptr<Connection> connect(const Address& address, size_t max_frame_bytes) override {
+    return network_.connect(address, max_frame_bytes);
+  }
+
+ private:
+  friend class TappedConnection;
+
+  const Image& image() const { return node_->image(); }
+  const storage::Log& log_of(PartitionId id) const;
+  void note(const Event& event);
+
+  Clock& clock_;
+  Network& network_;
+  NodeId self_;
+  Orders& orders_;
+  ledger::Writer* ledger_;
+  Cover cover_;
+  const Node* node_ = nullptr;
+  std::map<const Connection*, TappedConnection*> connections_;  // By what the broker holds.
+};
+
+}  // namespace highwater::tap

@@ -1,0 +1,84 @@
+#pragma once
+
+// One client's connection, between the socket and the broker. Requests reach the broker, and
+// replies the client, in their order, whatever a fault does to one of them.
+
+#include <deque>
+
+#include "testbed/tap/tap.h"
+#include "testbed/tap/witness.h"
+
+namespace highwater::tap {
+
+class TappedConnection final : public Connection, Receiver<Bytes> {
+ public:
+  TappedConnection(Tap& tap, std::unique_ptr<Connection> client);
+  ~TappedConnection() override;
+
+  void known_as(const Connection* handle);
+  void on_written(const Transfer& written);
+  const std::string& client() const { return client_id_; }
+
+  void start(Receiver<Bytes>& broker) override;
+  void send(Frame reply) override;
+  size_t unsent_bytes() const override { return client_ ? client_->unsent_bytes() : 0; }
+  void pause_reading(bool paused) override;
+  std::string remote_host() const override;
+
+ private:
+  // A request whose reply has not left yet.
+  struct Pending {
+    kafka::RequestHeader header;
+    Bytes request;                 // If the witness needs it.
+    std::optional<Frame> refusal;  // The broker never sees the request, and this is its reply.
+    std::function<void(kafka::ProduceResponse&)> amend;
+    bool drops_reply = false;
+    bool outlives_client = false;
+  };
+
+  // Requests that wait, the first because of a fault and the others behind it.
+  struct Hold {
+    FaultId fault = 0;
+    std::optional<Instant> until;
+    std::deque<Bytes> requests;
+  };
+
+  using Produce = std::optional<kafka::ProduceRequest>;
+
+  void on_message(Bytes request) override;
+  void on_drained() override { broker_->on_drained(); }
+  void on_closed(std::string_view reason) override;
+
+  std::optional<Order> choose_fault(const Pending& pending, const Bytes& request,
+                                    const Produce& produce);
+  bool matches(const Order& order, const Pending& pending, const Bytes& request) const;
+  bool touches(const Order& order, const Produce& produce) const;
+  bool carry_out(const Order& order, Pending& pending, Bytes& request, Produce& produce);
+  bool refuse(const Order& order, Pending& pending, Bytes& request, Produce& produce);
+  void pass_on(Bytes request);
+  void review_hold();
+  void answer(Frame reply);
+  void send_refusals();
+  bool client_listens();
+  void hang_up();
+  void close_when_done();
+  std::optional<int> app() const;
+
+  Tap& tap_;
+  std::unique_ptr<Connection> client_;  // Null once either side has hung up.
+  Receiver<Bytes>* broker_ = nullptr;
+  const Connection* handle_ = nullptr;
+  std::optional<Witness> witness_;
+  std::string client_id_;
+  std::deque<Pending> pending_;
+  std::optional<Hold> hold_;
+  mutable std::optional<std::optional<int>> app_;
+  bool working_ = false;
+  bool doomed_ = false;  // A reply is to be dropped, so no later request takes effect.
+  Instant seen_listening_;
+  Timer hold_timer_;
+  Timer close_timer_;
+  Lifetime lifetime_;
+};
+
+}  // namespace highwater::tap

@@ -1,0 +1,45 @@
+#pragma once
+
+// Writes into the ledger what passes on one client's connection.
+
+#include <deque>
+
+#include "base/events.h"
+#include "broker/metadata/image.h"
+#include "proto/kafka/codec.h"
+#include "proto/kafka/messages/produce.h"
+#include "testbed/ledger/ledger.h"
+
+namespace highwater::tap {
+
+PartitionId partition_named(const Image& image, const PartitionName& name);  // No topic id: none.
+
+class Witness {
+ public:
+  explicit Witness(ledger::Writer& ledger) : ledger_(ledger) {}
+
+  void on_produce(const Image& image, const kafka::RequestHeader& header,
+                  const kafka::ProduceRequest& request, int32_t fault);
+  void on_written(const Image& image, const Transfer& written);
+
+  // Whether `on_answer` needs to be given the request. The reply to a dropped one is not `heard`.
+  static bool needs_request(int16_t api);
+  void on_answer(const Image& image, const kafka::RequestHeader& header, const Bytes& request,
+                 const Frame& reply, bool heard);
+
+ private:
+  struct OpenAttempt {
+    int32_t correlation_id = 0;
+    PartitionName partition;
+    int64_t number = 0;
+    bool awaits_answer = false;
+    bool placed = false;
+  };
+
+  void on_produced(const kafka::RequestHeader& header, const Bytes& reply, bool heard);
+
+  ledger::Writer& ledger_;
+  std::deque<OpenAttempt> open_;
+};
+
+}  // namespace highwater::tap

@@ -1,0 +1,176 @@
+"""`highwater chaos`, with the program's own clients and kcat as the application."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from breakable import harm
+from commands import running
+from harness import HIGHWATER, Process, run, wait_for
+from sites import assert_refused, survivors
+
+LOAD = f"""for n in $(seq 150); do echo "$n:$n"; sleep 0.02; done |
+    {HIGHWATER} produce orders --key-separator : --set linger.ms=0"""
+# It prints each record and then commits, so a crash in between repeats that record.
+PRINTER = (
+    f'exec {HIGHWATER} consume orders --group g --from-beginning >> "done-$HIGHWATER_INSTANCE"'
+)
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+
+def chaos(*options, app):
+    done = run(HIGHWATER, "chaos", "--json", *options, "--", "sh", "-c", app, check=False)
+    assert done.stdout, done.stderr
+    report = json.loads(done.stdout)
+    assert done.returncode == {"ok": 0, "failed": 1, "inconclusive": 3}[report["verdict"]]
+    print(done.stderr, done.stdout)
+    return report
+
+
+def with_printer(*options):
+    files = ["--collect", "cat done-* > all; rm done-*", "--id", "key", "--processed", "orders:all"]
+    return chaos(
+        "--topic", "orders:2", "--load", LOAD, "--duration", "3s", *files, *options, app=PRINTER
+    )
+
+
+def words_of(report):
+    return [fault["fault"] for fault in report["faults"]]
+
+
+def test_a_sound_application_passes_and_its_plan_can_be_run_again():
+    report = with_printer(
+        "--seed", 1, "--faults", "kill,drop-reply", "--instances", 2, "--allow", "processed_twice"
+    )
+    assert (report["verdict"], report["acknowledged"], report["lost"]) == ("ok", 150, 0)
+    assert {words.split()[0] for words in words_of(report)} == {"delay", "kill", "drop-reply"}
+    assert os.listdir(report["directory"]) == ["plan.txt"]
+
+    again = with_printer("--plan", report["plan"])
+    assert words_of(again) == words_of(report)
+
+
+def test_a_crash_before_a_commit_repeats_an_effect():
+    report = with_printer("--faults", "none", "--crash-app-at", "before:OffsetCommit")
+    assert (report["verdict"], list(harm(report))) == ("failed", ["processed_twice"])
+    assert report["findings"][0]["fault"].startswith("crash-app before:OffsetCommit")
+
+
+def test_a_paused_instance_wakes_as_a_zombie():
+    Path("plan").write_bytes(
+        b"\xef\xbb\xbf# Mine\r\n\r\n 0s\tPause-App before:OffsetCommit --by 2s \r\n"
+    )
+    report = with_printer("--plan", "plan", "--instances", 2)
+    assert report["faults"][0]["requests_affected"] == 1
+    assert list(harm(report)) == ["processed_twice"]
+
+
+def test_the_load_is_never_crashed():
+    report = chaos(
+        "--load",
+        LOAD,
+        "--duration",
+        "1s",
+        "--faults",
+        "none",
+        "--crash-app-at",
+        "after:Produce",
+        app="echo x | kcat -P -b $KAFKA_BOOTSTRAP_SERVERS -t other; sleep 3",
+    )
+    assert (report["acknowledged"], report["failures"]) == (151, [])
+
+
+def test_an_application_that_ends_before_any_fault_is_inconclusive():
+    Path("plan").write_text("20s kill 1\n")
+    report = chaos("--plan", "plan", app=f"echo noise; echo x | {HIGHWATER} produce orders")
+    assert (report["verdict"], report["acknowledged"]) == ("inconclusive", 1)
+    assert report["doubts"] == ["no fault touched live traffic"]
+
+
+def test_work_that_is_left_is_inconclusive():
+    reader = f"{HIGHWATER} consume orders --group g --from-beginning --until-end"
+    app = f"echo 1 | {HIGHWATER} produce orders; sleep 1; {reader}; echo 2 | {HIGHWATER} produce orders"
+    report = chaos("--faults", "drop-reply OffsetCommit --count 1", app=app)
+    assert report["verdict"] == "inconclusive"
+    assert report["doubts"] == ['1 records of "orders" are still to be processed and committed']
+
+
+@pytest.mark.parametrize(
+    ("options", "app", "failure"),
+    [
+        ([], "exit 7", "instance 0 of the application ended with status 7"),
+        (["--load", "exit 5"], "true", "--load ended with status 5"),
+        (["--collect", "exit 4"], "true", "--collect ended with status 4"),
+        (["--id", "key", "--sent", "orders:absent"], "true", "cannot read absent"),
+    ],
+)
+def test_a_failing_command_fails_the_run(options, app, failure):
+    report = chaos(*options, app=app)
+    assert report["verdict"] == "failed"
+    assert report["failures"][0].startswith(failure)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--faults", "explode"], "rebalance"),
+        (["--faults", "kill 9"], "the nodes are"),
+        (["--crash-app-at", "during:Produce"], "before:API"),
+        (["--plan", "plan"], "plan:2"),
+        (["--topic", "a/b"], "--topic"),
+        (["--no-audit"], "audit"),
+    ],
+)
+def test_wrong_usage(options, cause):
+    Path("plan").write_text("1s kill 1\n2s explode 1\n")
+    done = run(HIGHWATER, "chaos", "--duration", "1s", *options, "--", "sleep", "60", check=False)
+    done.stderr = done.stderr.splitlines(keepends=True)[-1]
+    assert_refused(done, 2, cause)
+    assert os.listdir() == ["plan"]
+
+
+def descendants(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for task in tasks for child in task.read_text().split()]
+    return [found for child in children for found in [child, *descendants(child)]]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["alone", "with its group"])
+def test_no_process_outlives_it(number, send):
+    stubborn = (
+        'trap "" TERM INT HUP; (setsid sleep 600 &); touch "up-$HIGHWATER_INSTANCE"; sleep 600'
+    )
+    options = [
+        "--instances",
+        2,
+        "--load",
+        "touch up-load; sleep 600",
+        "--faults",
+        "pause 3 --for 1m",
+    ]
+    app = [
+        "sh",
+        "-c",
+        f"echo x | {HIGHWATER} produce orders; kcat -C -b $KAFKA_BOOTSTRAP_SERVERS -t orders & {stubborn}",
+    ]
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "process_group": 0}
+    with running(
+        HIGHWATER, "chaos", "--dir", "cluster", *options, "--", *app, **streams
+    ) as process:
+        wait_for(lambda: len(list(Path().glob("up-*"))) == 3, "all commands to run")
+        wait_for(lambda: "pause" in Path("cluster/plan.txt").read_text(), "a paused node")
+        family = [Process(pid) for pid in descendants(process.pid)]
+        assert len(family) >= 18
+        send(process.pid, number)
+        assert process.wait(30) == (130 if number == signal.SIGINT else -number)
+    assert survivors(family, within=10) == []

@@ -1,0 +1,58 @@
+#include <gmock/gmock.h>
+
+#include "testbed/audit/history.h"
+#include "testbed/sim/cluster.h"
+
+namespace highwater {
+namespace {
+
+using audit::Kind;
+
+audit::Partition led_by(const std::vector<std::tuple<int, int, int>>& reigns) {
+  audit::Partition partition;
+  for (const auto& [epoch, inherited, end] : reigns) {
+    partition.reigns[LeaderEpoch(epoch)].inherited = {LeaderEpoch(inherited), Offset(end)};
+  }
+  return partition;
+}
+
+TEST(Lineage, EndsWhereTheNextLeadersLogEnded) {
+  const auto partition = led_by({{0, -1, 0}, {1, 0, 10}, {2, 1, 15}});
+  EXPECT_EQ(partition.shared_end(LeaderEpoch(0)), Offset(10));
+  EXPECT_EQ(partition.shared_end(LeaderEpoch(1)), Offset(15));
+}
+
+TEST(Lineage, ComesBackWithAnOldLeader) {
+  const auto partition = led_by({{0, -1, 0}, {1, 0, 4}, {2, 0, 10}});
+  EXPECT_EQ(partition.shared_end(LeaderEpoch(0)), Offset(10));
+  EXPECT_EQ(partition.shared_end(LeaderEpoch(1)), Offset(4));
+}
+
+TEST(Lineage, IsNothingAfterAnEmptyLeader) {
+  EXPECT_EQ(led_by({{0, -1, 0}, {1, -1, 0}}).shared_end(LeaderEpoch(0)), Offset(0));
+}
+
+TEST(SimulatedAudit, CountsWhatASplitBrainLoses) {
+  sim::SimCluster cluster({.audited = true});
+  const auto orders = cluster.create_partition("orders");
+  cluster.await(cluster.produce(orders, "kept"));
+  cluster.fault("isolate leader:orders/0 --for 5s");
+  ASSERT_TRUE(cluster.await(cluster.produce(orders, "gone", sim::Acks::leader)).acknowledged());
+  cluster.run_for(10s);
+
+  const audit::Report report = cluster.audit();
+  EXPECT_EQ(report.acknowledged, 2);
+  ASSERT_EQ(report.count(Kind::lost), 1);
+  EXPECT_EQ(report.findings.front().fault, "isolate leader:orders/0 --for 5s");
+  EXPECT_EQ(report.findings.front().examples.front().value, "gone");
+}
+
+TEST(Ledger, OfANewerFormatIsRefusedByName) {
+  sim::SimCluster cluster({.brokers = 1});
+  const auto file = cluster.machine(1).disk.create("ledger").value();
+  ASSERT_TRUE(file->append(Chain(Bytes(std::string("HWLEDGER\0\0\0\2\0\0\0\1", 16)))));
+  EXPECT_THAT(ledger::Reader::open(file).error().message, testing::HasSubstr("format 2 is newer"));
+}
+
+}  // namespace
+}  // namespace highwater
