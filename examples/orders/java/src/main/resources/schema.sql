@@ -1,0 +1,3 @@
+CREATE TABLE IF NOT EXISTS accepted (order_id TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS handled (order_id TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS shipments (order_id TEXT, item TEXT);
