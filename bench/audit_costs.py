@@ -33,7 +33,7 @@ def write_orders(path: Path, records: int, size: int) -> None:
 
 
 def ledger_rows(options: argparse.Namespace, scratch: Path) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for name, size in LEDGER_RECORD_BYTES.items():
         records = options.records * 200 // size
         write_orders(scratch / "orders", records, size)

@@ -26,6 +26,7 @@ inline constexpr auto kInvariants = std::to_array<Invariant>({
     {"Owner", "Only a partition's owner in the current generation commits its offset"},
     {"Atomic", "All of a transaction is visible or none is, as its client was told"},
     {"Client", "What a client tells its application is true of the log"},
+    {"Audit", "The audit calls no write with acks=all lost"},
     {"Live", "Work resumes in bounded time once enough of the cluster is healthy"},
 });
 

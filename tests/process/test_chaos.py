@@ -98,7 +98,8 @@ def test_an_application_that_ends_before_any_fault_is_inconclusive():
 
 def test_work_that_is_left_is_inconclusive():
     reader = f"{HIGHWATER} consume orders --group g --from-beginning --until-end"
-    app = f"echo 1 | {HIGHWATER} produce orders; sleep 1; {reader}; echo 2 | {HIGHWATER} produce orders"
+    writer = f"echo x | {HIGHWATER} produce orders"
+    app = f"{writer}; sleep 1; {reader}; {writer}"
     report = chaos("--faults", "drop-reply OffsetCommit --count 1", app=app)
     assert report["verdict"] == "inconclusive"
     assert report["doubts"] == ['1 records of "orders" are still to be processed and committed']
@@ -161,7 +162,7 @@ def test_no_process_outlives_it(number, send):
     app = [
         "sh",
         "-c",
-        f"echo x | {HIGHWATER} produce orders; kcat -C -b $KAFKA_BOOTSTRAP_SERVERS -t orders & {stubborn}",
+        f"echo x | {HIGHWATER} produce t; kcat -C -b $KAFKA_BOOTSTRAP_SERVERS -t t & {stubborn}",
     ]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "process_group": 0}
     with running(

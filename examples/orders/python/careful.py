@@ -8,7 +8,7 @@ import json
 import sys
 from functools import partial
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
 import shop
 
@@ -54,12 +54,12 @@ def ship() -> None:
         message = consumer.poll(0.2)
         if message is None or message.error():
             continue
-        order = json.loads(message.value())
+        order = json.loads(message.value() or "")
         try:
             shop.check_payment()
         except shop.PaymentProviderBusyError:
             # The next poll would bring the next order, and the next commit would pass this one.
-            consumer.seek(TopicPartition(message.topic(), message.partition(), message.offset()))
+            consumer.seek(shop.place_of(message))
             continue
         # The mark and the effect are one transaction, so a repeat finds both or neither.
         with database:
@@ -70,7 +70,7 @@ def ship() -> None:
                 )
         # The commit comes last. If it fails, the order only comes again.
         with contextlib.suppress(KafkaException):
-            consumer.commit(message, asynchronous=False)
+            consumer.commit(message=message, asynchronous=False)
     consumer.close()
 
 

@@ -11,7 +11,7 @@ import os
 import sys
 from functools import partial
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
 import shop
 
@@ -75,7 +75,7 @@ def ship() -> None:
 
     def commit(message: Message) -> None:
         with contextlib.suppress(KafkaException):
-            consumer.commit(message, asynchronous=False)
+            consumer.commit(message=message, asynchronous=False)
 
     consumer.subscribe([shop.TOPIC])
     while not shop.stopping.is_set():
@@ -84,14 +84,12 @@ def ship() -> None:
             continue
         if makes("early-commit"):
             commit(message)
-        order = json.loads(message.value())
+        order = json.loads(message.value() or "")
         try:
             shop.check_payment()
         except shop.PaymentProviderBusyError:
             if not makes("swallowed-exception"):
-                consumer.seek(
-                    TopicPartition(message.topic(), message.partition(), message.offset())
-                )
+                consumer.seek(shop.place_of(message))
             continue
         with database:
             mark = database.execute("INSERT OR IGNORE INTO handled VALUES (?)", [order["id"]])

@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from confluent_kafka import Message, TopicPartition
+
 BROKERS = os.environ["KAFKA_BOOTSTRAP_SERVERS"]
 FOLDER = Path(os.environ.get("SHOP_DIR", "."))
 TOPIC = "orders"
@@ -43,6 +45,10 @@ def tell_customers(database: sqlite3.Connection, order_ids: list[str]) -> None:
     with database:
         database.executemany("INSERT INTO accepted VALUES (?)", [(one,) for one in order_ids])
     order_ids.clear()
+
+
+def place_of(message: Message) -> TopicPartition:
+    return TopicPartition(TOPIC, message.partition() or 0, message.offset() or 0)
 
 
 class PaymentProviderBusyError(Exception):
