@@ -38,7 +38,8 @@ highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-s
 highwater_library(client client USES producer_core consumer_core os)
 highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
 highwater_library(server broker/server USES node os
-  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
+  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json
+  prometheus-cpp::core)
 highwater_library(cluster testbed/cluster USES os faults PRIVATE nlohmann_json::nlohmann_json)
 highwater_library(live testbed/live USES cluster server tap)
 highwater_library(control testbed/control USES live audit PRIVATE nlohmann_json::nlohmann_json)

@@ -22,6 +22,7 @@ class Broker {
   const ControllerLink& controller() const { return controller_; }
   const storage::LogDirectory& directory() const { return directory_; }
   const std::optional<Replicas>& replicas() const { return replicas_; }
+  const Services& services() const { return services_; }
 
  private:
   enum class Phase { recovering, registering, registered, closing };

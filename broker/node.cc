@@ -54,14 +54,17 @@ const Image& Node::image() const {
   return broker_ ? broker_->controller().image() : controller_->committed().image;
 }
 
+LogIndex Node::metadata_index() const {
+  return broker_ ? broker_->controller().metadata_index() : controller_->committed().index;
+}
+
 NodeStatus Node::status() const {
   NodeStatus status{.id = settings_.id, .ready = ready()};
   status.controller = controller_ ? controller_->quorum().leader() : broker_->controller().active();
   if (controller_ && controller_->active()) status.term = controller_->quorum().term();
 
   const Image& image = this->image();
-  status.metadata_index =
-      broker_ ? broker_->controller().metadata_index() : controller_->committed().index;
+  status.metadata_index = metadata_index();
   for (const auto& [id, broker] : image.brokers()) {
     if (broker.live()) status.live_brokers.push_back(id);
   }

@@ -29,7 +29,9 @@ class Node {
   bool ready() const;
   NodeStatus status() const;
 
+  NodeId id() const { return settings_.id; }
   const Image& image() const;  // Its broker's, if it has one.
+  LogIndex metadata_index() const;
   const Broker* broker() const { return broker_.get(); }
   const ControllerHost* controller() const { return controller_.get(); }
 

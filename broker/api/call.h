@@ -22,7 +22,7 @@ class Call {
 
   template <class Request>
   void reply(const typename Request::Response& response) {
-    frame = kafka::encode_response<Request>(header_, response);
+    frame = kafka::encode_response<Request>(header_, response, &first_error);
     finish();
   }
   void close_connection(std::string reason) {
@@ -61,6 +61,8 @@ class Call {
 
   Lifetime lifetime;
   const Connection* connection = nullptr;
+  Instant began;
+  ErrorCode first_error = ErrorCode::none;
   bool finished = false;
   bool being_admitted = false;
   std::optional<Frame> frame;          // None for acks=0.

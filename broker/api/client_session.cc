@@ -39,6 +39,7 @@ Result<> ClientSession::make_progress() {
     for (; !calls_.empty() && calls_.front().finished; calls_.pop_front()) {
       Call& call = calls_.front();
       if (call.closing) return fail("{}", *call.closing);
+      count_reply(call);
       if (call.frame) connection_->send(std::move(*call.frame));
     }
     if (unstarted_.empty()) return {};
@@ -48,6 +49,13 @@ Result<> ClientSession::make_progress() {
     TRY(start(std::move(*header), unstarted_.front()));
     unstarted_.pop_front();
   }
+}
+
+void ClientSession::count_reply(const Call& call) {
+  RequestTally& tally = services_.tally.requests[call.header().api_key];
+  tally.latency.add(services_.world.clock.now() - call.began);
+  if (call.frame) tally.response_bytes += kafka::total_size(*call.frame);
+  if (call.first_error != ErrorCode::none) ++tally.errors[call.first_error];
 }
 
 bool ClientSession::may_start(const kafka::RequestHeader& header) const {
@@ -63,9 +71,11 @@ Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
   const int16_t key = header.api_key;
   Call& call = calls_.emplace_back(std::move(header), listener_, pump_);
   call.connection = connection_.get();
+  call.began = services_.world.clock.now();
   // A client that is newer than this broker must still be able to learn what it serves.
   if (constexpr kafka::Api kVersions = kafka::ApiVersionsRequest::kApi;
       key == kVersions.key && call.version() > kVersions.newest) {
+    services_.tally.count_request(key, frame.size());
     handle(services_, call, kafka::ApiVersionsRequest{});
     return {};
   }
@@ -79,6 +89,7 @@ Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
         }
       });
   if (!served) return fail("no request has the key {}", key);
+  services_.tally.count_request(key, frame.size());
   return started;
 }
 

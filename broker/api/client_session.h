@@ -22,6 +22,7 @@ class ClientSession final : Receiver<Bytes> {
 
   void pump();
   Result<> make_progress();
+  void count_reply(const Call& call);
   bool may_start(const kafka::RequestHeader& header) const;
   Result<> start(kafka::RequestHeader header, const Bytes& frame);
 

@@ -20,8 +20,8 @@ Outcome<GroupCoordinator*> coordinator_of_members(Services& services, const std:
 
 }  // namespace
 
-std::unique_ptr<Coordinator> Services::make_group_coordinator(Journal& journal) const {
-  return std::make_unique<GroupCoordinator>(world, settings, controller, journal);
+std::unique_ptr<Coordinator> Services::make_group_coordinator(Journal& journal) {
+  return std::make_unique<GroupCoordinator>(world, settings, controller, journal, tally.rebalances);
 }
 
 void Services::on_topics_deleted() {

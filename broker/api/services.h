@@ -4,6 +4,7 @@
 
 #include "broker/api/call.h"
 #include "broker/api/producer_ids.h"
+#include "broker/api/tally.h"
 #include "broker/replication/replicas.h"
 #include "proto/kafka/messages/common.h"
 
@@ -17,6 +18,7 @@ struct Services {
   ControllerLink& controller;
   const storage::LogDirectory& directory;
   std::optional<Replicas>& replicas;  // None while the broker is between two lives.
+  Tally tally;
   Waits waits{world.clock};
   ProducerIds producer_ids{controller};
   // TxnOffsetCommit and Produce write to a transaction through `Call::admit`.
@@ -32,7 +34,7 @@ struct Services {
   // A partition's role, lease or high watermark may have changed.
   void on_news(PartitionId id);
   void on_topics_deleted();
-  std::unique_ptr<Coordinator> make_group_coordinator(Journal& journal) const;
+  std::unique_ptr<Coordinator> make_group_coordinator(Journal& journal);
 
   // Holds no topic id if there is no such topic.
   PartitionId resolve(const std::string& topic, PartitionIndex index) const;

@@ -21,6 +21,8 @@ class Journals {
   // Any partition's role, lease or high watermark may have changed. It acts at the end of the turn.
   void on_news(PartitionId id);
 
+  const std::map<PartitionId, Journal>& journals() const { return journals_; }
+
  protected:
   Outcome<Coordinator*> coordinator_of(std::string_view key);
   std::vector<Outcome<Coordinator*>> all_coordinators();

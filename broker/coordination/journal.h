@@ -78,7 +78,8 @@ class Journal {
   void after_commit(Task next);
 
   // For its owner.
-  Outcome<Coordinator*> coordinator();  // Up to date with the log.
+  Outcome<Coordinator*> coordinator();                                 // Up to date with the log.
+  const Coordinator& replayed_state() const { return *coordinator_; }  // Only to look at.
   bool ended() const { return !leader(); }
   void advance();
 

@@ -12,11 +12,13 @@ constexpr size_t kMaxMemberIdPrefix = 1000;
 }  // namespace
 
 GroupCoordinator::GroupCoordinator(World& world, const NodeSettings& settings,
-                                   const ControllerLink& controller, Journal& journal)
+                                   const ControllerLink& controller, Journal& journal,
+                                   Histogram& rebalances)
     : world_(world),
       settings_(settings.groups),
       controller_(controller),
       journal_(journal),
+      rebalances_(rebalances),
       expiry_(world.clock) {}
 
 GroupCoordinator::~GroupCoordinator() {
@@ -120,7 +122,10 @@ Outcome<> GroupCoordinator::carry_out(const std::string& id, GroupEffects effect
     value.stored_at = found.stored_at = world_.clock.wall_time();
     stored = journal_.append({{encode_group_key({id}), encode_group(value)}});
   }
-  for (const auto& [kind, text] : effects.events) tell(kind, id, "{}", text);
+  for (const auto& [kind, text] : effects.events) {
+    tell(kind, id, "{}", text);
+    time_rebalance(found, kind);
+  }
   for (auto& [ticket, join] : effects.joins) answer(joins_, ticket, std::move(join), stored);
   for (auto& [ticket, sync] : effects.syncs) answer(syncs_, ticket, std::move(sync), stored);
   if (!stored) {
@@ -130,6 +135,15 @@ Outcome<> GroupCoordinator::carry_out(const std::string& id, GroupEffects effect
   }
   set_timer(id);
   return stored;
+}
+
+// A rebalance that starts over before it has ended counts as one.
+void GroupCoordinator::time_rebalance(Entry& found, EventKind kind) {
+  std::optional<Instant>& since = found.rebalancing_since;
+  if (kind == EventKind::group_rebalancing && !since) since = now();
+  if ((kind == EventKind::group_stable || kind == EventKind::group_emptied) && since) {
+    rebalances_.add(now() - *std::exchange(since, std::nullopt));
+  }
 }
 
 template <class Response>

@@ -10,6 +10,7 @@
 
 #include <set>
 
+#include "base/histogram.h"
 #include "broker/coordination/journal.h"
 #include "broker/groups/group.h"
 #include "broker/groups/offsets.h"
@@ -31,7 +32,7 @@ struct OffsetCommit {
 class GroupCoordinator final : public Coordinator {
  public:
   GroupCoordinator(World& world, const NodeSettings& settings, const ControllerLink& controller,
-                   Journal& journal);
+                   Journal& journal, Histogram& rebalances);
   ~GroupCoordinator() override;  // Members that wait are told NOT_COORDINATOR.
 
   Result<> replay(const ReplayedRecord& record) override;
@@ -50,6 +51,9 @@ class GroupCoordinator final : public Coordinator {
   kafka::DescribeGroupsResponse::Group describe(const std::string& id) const;
   std::vector<kafka::ListGroupsResponse::Group> list() const;
   Outcome<> delete_group(const std::string& id);
+  void for_each_group(const auto& visit) const {
+    for (const auto& [id, found] : groups_) visit(id, found.group, found.offsets);
+  }
 
   Outcome<std::vector<kafka::OutcomesOfTopic>> commit(const OffsetCommit& commit);
   std::vector<kafka::OffsetFetchResponse::Topic> fetch(
@@ -66,12 +70,14 @@ class GroupCoordinator final : public Coordinator {
     Group group;
     GroupOffsets offsets;
     WallTime stored_at;  // For an empty group, when its last member left.
+    std::optional<Instant> rebalancing_since;
     Timer timer;
   };
 
   Instant now() const { return world_.clock.now(); }
   Entry& entry(const std::string& id);
   Outcome<> carry_out(const std::string& id, GroupEffects effects);
+  void time_rebalance(Entry& found, EventKind kind);
   void set_timer(const std::string& id);
   template <class Response>
   void answer(std::map<Ticket, Callback<Response>>& waiting, Ticket ticket, Response response,
@@ -95,6 +101,7 @@ class GroupCoordinator final : public Coordinator {
   const GroupSettings& settings_;
   const ControllerLink& controller_;
   Journal& journal_;
+  Histogram& rebalances_;
   std::map<std::string, Entry> groups_;
   std::map<ProducerId, std::set<std::string>> transactions_;  // The groups with pending offsets.
   Ticket tickets_ = 0;

@@ -13,6 +13,11 @@ Isr::Isr(IsrRules rules, PartitionState state, Offset log_end, Instant now)
   }
 }
 
+Offset Isr::log_end_of(NodeId follower) const {
+  const Progress* progress = lookup(followers_, follower);
+  return progress ? progress->log_end : kNoOffset;
+}
+
 // Only a newer partition epoch ends a proposal: until then the controller may yet accept it.
 void Isr::on_confirmed(const PartitionState& state, Instant now) {
   if (state.partition_epoch <= state_.partition_epoch) return;

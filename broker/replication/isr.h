@@ -31,6 +31,7 @@ class Isr {
   const PartitionState& state() const { return state_; }  // As the controller last confirmed it.
   Offset epoch_start() const { return epoch_start_; }
   const std::optional<Proposal>& proposal() const { return proposal_; }
+  Offset log_end_of(NodeId follower) const;  // None until it fetches.
 
   void on_confirmed(const PartitionState& state, Instant now);
   void on_append(Offset log_end, Instant now);

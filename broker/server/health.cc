@@ -56,7 +56,13 @@ os::HttpResponse answer_health(const os::HttpRequest& request, const HealthSourc
         .body =
             status_json(node.status()).dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
   }
-  return {.status = 404, .body = "try /health, /ready or /v1/status\n"};
+  if (path == "/metrics") {
+    return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = node.metrics()};
+  }
+  if (path == "/v1/inspection") {
+    return {.content_type = "application/octet-stream", .body = node.inspection()};
+  }
+  return {.status = 404, .body = "try /health, /ready, /metrics or /v1/status\n"};
 }
 
 }  // namespace highwater

@@ -12,9 +12,11 @@ namespace highwater {
 struct HealthSource {
   std::function<bool()> ready;
   std::function<NodeStatus()> status;
+  std::function<std::string()> metrics;
+  std::function<std::string()> inspection;  // Encoded.
 };
 
-// Serves /health, /ready and /v1/status.
+// Serves /health, /ready, /metrics, /v1/status and /v1/inspection.
 os::HttpResponse answer_health(const os::HttpRequest& request, const HealthSource& node);
 
 }  // namespace highwater

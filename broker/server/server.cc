@@ -9,10 +9,12 @@
 #include "base/os/posix_disk.h"
 #include "base/os/rocks_store.h"
 #include "base/os/tcp_network.h"
+#include "broker/inspection.h"
 #include "broker/node.h"
 #include "broker/server/event_log.h"
 #include "broker/server/grpc_peers.h"
 #include "broker/server/health.h"
+#include "broker/server/metrics.h"
 
 namespace highwater {
 namespace {
@@ -49,6 +51,7 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
   EventLog log(settings.id);
   Events events;
   events.subscribe([&](const Event& event) { log.write(event); });
+  Metrics metrics(loop, events);
   World world{.clock = loop,
               .network = network,
               .peers = peers,
@@ -65,7 +68,9 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
   Node node(*interposer ? (*interposer)->world() : world, settings);
   if (*interposer) (*interposer)->watch(node);
 
-  const HealthSource health{[&] { return node.ready(); }, [&] { return node.status(); }};
+  const HealthSource health{[&] { return node.ready(); }, [&] { return node.status(); },
+                            [&] { return metrics.scrape(node); },
+                            [&] { return Inspection::of(node).encode(); }};
   Result<std::unique_ptr<os::HttpServer>> http;
   const auto start = [&]() -> Result<> {
     // The loop stops in a later turn, so that the node's last output is flushed.

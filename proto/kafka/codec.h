@@ -74,10 +74,12 @@ Result<typename Request::Response> decode_response(const Bytes& frame, int16_t v
 
 // Answers the request that had this header.
 template <class Request>
-Frame encode_response(const RequestHeader& header, const typename Request::Response& response) {
+Frame encode_response(const RequestHeader& header, const typename Request::Response& response,
+                      ErrorCode* first_error = nullptr) {
   WireWriter wire;
   begin_response(wire, Request::kApi, header);
   wire(response);
+  if (first_error) *first_error = wire.first_error();
   return std::move(wire).finish();
 }
 

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/network.h"
+#include "proto/kafka/error_code.h"
 #include "proto/kafka/integers.h"
 #include "proto/kafka/wire.h"
 
@@ -29,6 +30,7 @@ class WireWriter {
   void set_version(WireVersion version) { version_ = version; }
   void write_no_tagged_fields();  // Does nothing unless the version is flexible.
   Frame finish() &&;
+  ErrorCode first_error() const { return first_error_; }  // Among the fields written so far.
 
   template <class T>
   void operator()(const T& field, Presence presence = {}) {
@@ -117,6 +119,11 @@ class WireWriter {
     write(*tagged);
   }
 
+  void write(ErrorCode error) {
+    if (first_error_ == ErrorCode::none) first_error_ = error;
+    write(std::to_underlying(error));
+  }
+
   void write(bool value);
   void write(Millis duration);
   void write(WallTime time);
@@ -134,6 +141,7 @@ class WireWriter {
   WireVersion version_;
   Pass pass_;
   bool null_allowed_ = true;  // For the field that is being written.
+  ErrorCode first_error_ = ErrorCode::none;
   std::string buffer_;
   std::vector<Splice> splices_;
 };

@@ -1,0 +1,87 @@
+#include "broker/inspection.h"
+
+#include "broker/broker.h"
+#include "broker/controller/controller_host.h"
+#include "broker/coordination/stored.h"
+#include "broker/groups/group_coordinator.h"
+#include "broker/node.h"
+
+namespace highwater {
+namespace {
+
+constexpr kafka::WireVersion kInspectionVersion{.number = 1};
+constexpr size_t kMaxEpochsShown = 32;
+
+LogShape shape_of(const storage::Log& log, const Leader* leader) {
+  LogShape shape{log.start(), log.end(), log.high_watermark(), log.last_stable_offset()};
+  for (LeaderEpoch epoch = log.last_epoch();
+       epoch.valid() && shape.epochs.size() < kMaxEpochsShown;) {
+    const EpochEnd earlier = log.end_of_epoch(epoch - 1);
+    shape.epochs.push_back({epoch, earlier.end});
+    epoch = earlier.epoch;
+  }
+  std::ranges::reverse(shape.epochs);
+  if (leader) shape.leads = leader->epoch();
+  return shape;
+}
+
+GroupProgress progress_of(const std::string& id, const Group& group, const GroupOffsets& offsets) {
+  GroupProgress progress{id, std::string(group.state_name())};
+  for (auto& member : group.describe().members) {
+    progress.clients.push_back(std::move(member.client_id));
+  }
+  for (const auto& [partition, logged] : offsets.committed()) {
+    progress.commits.push_back({partition, logged.value.offset});
+  }
+  return progress;
+}
+
+}  // namespace
+
+Inspection Inspection::of(const Node& node) {
+  Inspection found{.id = node.id(), .ready = node.ready(), .metadata_index = node.metadata_index()};
+  if (const ControllerHost* controller = node.controller(); controller && controller->active()) {
+    found.term = controller->quorum().term();
+  }
+  const Image& image = node.image();
+  found.cluster = image.cluster_id();
+  for (const auto& [id, broker] : image.brokers()) {
+    if (broker.live()) found.live_brokers.push_back(id);
+  }
+  for (const auto& [id, state] : image.partitions()) {
+    found.partitions.push_back({image.name_of(id),
+                                {id.topic, state.leader, state.leader_epoch, state.replicas,
+                                 state.isr.list(), state.elr.list(), state.min_isr}});
+  }
+  if (const Broker* broker = node.broker()) {
+    const auto& replicas = broker->replicas();
+    for (const auto& [id, log] : broker->directory().logs()) {
+      found.replicas.push_back(
+          {id, shape_of(*log, replicas ? replicas->find_leader(id) : nullptr)});
+    }
+  }
+  found.coordinations = inspect_groups(node);
+  return found;
+}
+
+std::vector<Inspection::Coordination> inspect_groups(const Node& node) {
+  std::vector<Inspection::Coordination> coordinations;
+  if (!node.broker()) return coordinations;
+  for (const auto& [id, journal] : node.broker()->services().groups.journals()) {
+    if (!journal.loaded()) continue;
+    coordinations.push_back({id.index, journal.epoch()});
+    static_cast<const GroupCoordinator&>(journal.replayed_state())
+        .for_each_group([&](const auto&... group) {
+          coordinations.back().groups.push_back(progress_of(group...));
+        });
+  }
+  return coordinations;
+}
+
+std::string Inspection::encode() const { return encode_stored(*this, kInspectionVersion); }
+
+Result<Inspection> Inspection::decode(std::string_view bytes) {
+  return decode_stored<Inspection>(bytes, kInspectionVersion, "a node's inspection");
+}
+
+}  // namespace highwater
