@@ -23,10 +23,19 @@ class AuditCommand final : public Command {
     const auto options = options_.parse();
     if (!options) return complain(kWrongUsage, options.error().message);
     const auto report = audit(*options);
-    return report ? options_.publish(*report) : complain(kFailure, report.error().message);
+    if (!report) return complain(kFailure, report.error().message);
+    const int status = options_.publish(*report);
+    const Result<> written = options_.replay.given() ? write_replay(*report) : Result<>();
+    return written ? status : complain(kFailure, written.error().message);
   }
 
  private:
+  Result<> write_replay(const audit::Report& report) const {
+    const auto layout = cluster::Layout::load(directory_.path());
+    TRY(layout);
+    return options_.write_replay("Audit of a local cluster", *layout, report);
+  }
+
   Result<audit::Report> audit(const audit::Options& options) const {
     {
       const auto found = cluster::LocalCluster::open(directory_.path());

@@ -4,6 +4,7 @@
 
 #include "base/setting_text.h"
 #include "testbed/control/evidence.h"
+#include "testbed/watch/audit_replay.h"
 
 namespace highwater::cli {
 namespace {
@@ -54,6 +55,7 @@ std::vector<Option> AuditOptions::options() {
           {"--fail-on", "KIND", &fail_on_, "Fail on these too, such as reordered"},
           {"--allow", "KIND", &allow_, "Do not fail on these, such as lost"},
           {"--junit", "FILE", &junit_, "Also write the result as JUnit XML"},
+          replay.option(),
           json_option(json)};
 }
 
@@ -88,7 +90,20 @@ Result<audit::Options> AuditOptions::parse() const {
     if (options.fail_on.contains(kind))
       return fail("--fail-on and --allow both name {}", name_of(kind));
   }
+  TRY(replay.prepare());
   return options;
+}
+
+Result<> AuditOptions::write_replay(std::string title, const cluster::Layout& layout,
+                                    const audit::Report& report,
+                                    std::optional<std::string> recording) const {
+  const Result<std::string> recorded =
+      recording ? std::move(*recording) : watch::find_recording(layout);
+  TRY(recorded);
+  auto audited = watch::replay_of_audit(layout, *recorded, report);
+  TRY(audited);
+  audited->title = std::move(title);
+  return replay.write({*audited});
 }
 
 int AuditOptions::publish(const audit::Report& report, const Document& more) const {

@@ -3,8 +3,10 @@
 // The options and the output that `audit` and `chaos` share.
 
 #include "cli/command.h"
+#include "cli/report_option.h"
 #include "testbed/audit/audit.h"
 #include "testbed/cluster/document.h"
+#include "testbed/cluster/layout.h"
 
 namespace highwater::cli {
 
@@ -16,7 +18,13 @@ class AuditOptions {
   // Prints the report and writes its files. Returns the exit status.
   int publish(const audit::Report& report, const Document& more = Document::object()) const;
 
+  // For --report. Without a recording, it takes that of the cluster's last or present supervisor.
+  Result<> write_replay(std::string title, const cluster::Layout& layout,
+                        const audit::Report& report,
+                        std::optional<std::string> recording = std::nullopt) const;
+
   bool json = false;
+  ReportOption replay;
 
  private:
   std::string id_;

@@ -8,6 +8,7 @@
 #include "client/admin.h"
 #include "testbed/chaos/run.h"
 #include "testbed/cluster/bring_up.h"
+#include "testbed/watch/watcher.h"
 
 namespace highwater::cli {
 namespace {
@@ -166,6 +167,8 @@ class ChaosCommand final : public Command {
                    .c_str(),
                stderr);
 
+    const auto watcher = watch::Watcher::attach(**own);
+    if (!watcher) return complain(kFailure, watcher.error().message);
     const auto report = chaos::run_chaos(**own, run_);
     if (const int signal = (*own)->stop_signal(); !report && signal != 0)
       return complain(128 + signal, "interrupted");
@@ -177,9 +180,13 @@ class ChaosCommand final : public Command {
         fmt::format("chaos: to repeat these faults, give --plan {}\n", run_.executed_plan.native())
             .c_str(),
         stderr);
-    return audit_.publish(*report, {{"seed", *seed_},
-                                    {"plan", run_.executed_plan.native()},
-                                    {"directory", layout.directory.native()}});
+    const int status = audit_.publish(*report, {{"seed", *seed_},
+                                                {"plan", run_.executed_plan.native()},
+                                                {"directory", layout.directory.native()}});
+    if (!audit_.replay.given()) return status;
+    const auto written = audit_.write_replay(fmt::format("Chaos run, seed {}", *seed_), layout,
+                                             *report, (*watcher)->recording());
+    return written ? status : complain(kFailure, written.error().message);
   }
 
   Result<> create_topics(const cluster::Layout& layout) const {

@@ -4,7 +4,9 @@
 
 #include "base/setting_text.h"
 #include "cli/command.h"
+#include "cli/report_option.h"
 #include "testbed/campaign/campaign.h"
+#include "testbed/page/sim_report.h"
 
 namespace highwater::cli {
 namespace {
@@ -22,6 +24,7 @@ class SimCommand final : public Command {
           1'000'000'000},
          {"--without", "SAFEGUARD", &without_, "Switch a safeguard off, to see what it prevents"},
          {"--trace", "", &trace_, "Print every event"},
+         report_.option(),
          {"--list-safeguards", "", &list_, "Print the safeguards' names"},
          json_option(json_)}};
   }
@@ -36,6 +39,9 @@ class SimCommand final : public Command {
       return kSuccess;
     }
 
+    if (const auto usable = report_.prepare(); !usable) {
+      return complain(kWrongUsage, usable.error().message);
+    }
     sim::Campaign campaign{.first_seed = static_cast<uint64_t>(seed_.value_or(1)),
                            .runs = runs_.value_or(1)};
     for (const std::string& name : without_) {
@@ -65,6 +71,10 @@ class SimCommand final : public Command {
     const uint64_t last_seed = campaign.first_seed + result.runs - 1;
     print(json_ ? as_json(result, last_seed, wall_seconds)
                 : as_text(result, last_seed, wall_seconds));
+    if (report_.given()) {
+      const auto written = report_.write({page::replay_seed(last_seed, campaign.safeguards)});
+      if (!written) return complain(kFailure, written.error().message);
+    }
     return result.violating ? kFailure : kSuccess;
   }
 
@@ -126,6 +136,7 @@ class SimCommand final : public Command {
   std::optional<int64_t> seed_;
   std::optional<int64_t> runs_;
   std::vector<std::string> without_;
+  ReportOption report_;
   bool trace_ = false;
   bool list_ = false;
   bool json_ = false;

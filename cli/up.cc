@@ -4,6 +4,7 @@
 #include "testbed/cluster/bring_up.h"
 #include "testbed/cluster/reports.h"
 #include "testbed/control/injector.h"
+#include "testbed/watch/watcher.h"
 
 namespace highwater::cli {
 namespace {
@@ -49,6 +50,8 @@ class UpCommand final : public Command {
     cluster::Supervisor& supervisor = *std::get<std::unique_ptr<cluster::Supervisor>>(*ready);
     const auto injector = control::Injector::attach(supervisor);
     if (!injector) return complain(kFailure, injector.error().message);
+    const auto watcher = watch::Watcher::attach(supervisor);
+    if (!watcher) return complain(kFailure, watcher.error().message);
     announce(supervisor.cluster());
     if (detach_ && !leave_parent()) return complain(kFailure, "cannot detach: " + os::error_text());
     const auto status = supervisor.run(guest);

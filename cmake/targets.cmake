@@ -36,3 +36,15 @@ function(highwater_protobuf name)
   target_include_directories(highwater_${name} SYSTEM PUBLIC ${generated})
   target_link_libraries(highwater_${name} PUBLIC protobuf::libprotobuf)
 endfunction()
+
+# A library of the web page in that folder. It takes only CMake to build.
+function(highwater_web_page name folder)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*)
+  set(output ${PROJECT_BINARY_DIR}/generated/${name}.cc)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/${folder} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${files} ${script})
+  add_library(highwater_${name} STATIC ${output})
+endfunction()

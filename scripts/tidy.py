@@ -23,7 +23,7 @@ TIDY = [
     "--extra-arg=-Wno-unknown-warning-option",  # The flags are GCC's.
     "--extra-arg=-Wno-deprecated-declarations",  # Clang finds one inside GCC 12's stable_sort.
 ]
-GENERATED = {"messages"}
+GENERATED = {"messages", "web"}
 
 
 @dataclass(frozen=True)

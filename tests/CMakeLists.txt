@@ -33,6 +33,7 @@ highwater_test(safeguards sim)
 highwater_test(consumer sim consumer_core)
 target_compile_definitions(consumer_test PRIVATE
   CONSUMER_MANUAL="${PROJECT_SOURCE_DIR}/docs/consumer.md")
+highwater_test(page page nlohmann_json::nlohmann_json)
 highwater_test(patterns patterns)
 highwater_test(client sim producer_core)
 target_compile_definitions(client_test PRIVATE CLIENT_MANUAL="${PROJECT_SOURCE_DIR}/docs/client.md")
@@ -45,6 +46,11 @@ set_tests_properties(seeds PROPERTIES TIMEOUT 1200)
 add_executable(codec_echo process/codec_echo.cc)
 highwater_link(codec_echo PRIVATE kafka)
 target_compile_options(codec_echo PRIVATE -O0)
+
+# Writes the replay that page/test_replay.py steps through.
+add_executable(page_story page/story.cc)
+highwater_link(page_story PRIVATE page)
+target_compile_options(page_story PRIVATE -O0)
 
 # The blocking clients against a real cluster, for process/test_client.py.
 add_executable(client_live process/client_live.cc process/consumer_live.cc process/outbox_live.cc)

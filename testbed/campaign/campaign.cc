@@ -5,8 +5,6 @@
 #include <mutex>
 #include <thread>
 
-#include "base/random.h"
-
 namespace highwater::sim {
 namespace {
 
@@ -23,7 +21,7 @@ void add_run(CampaignResult& total, RunResult run) {
   total.shortest = std::min(total.shortest, run.simulated);
   total.committed_records += run.committed_records;
   total.fewest_records = std::min(total.fewest_records, run.committed_records);
-  total.digest = Random(total.digest ^ run.digest).next();
+  total.digest = add_to_digest(total.digest, run);
   for (size_t kind = 0; kind < run.marks.size(); ++kind)
     total.runs_reaching[kind] += run.marks[kind] > 0 ? 1 : 0;
   if (run.violation) total.violating = std::move(run);

@@ -10,7 +10,6 @@
 namespace highwater::live {
 namespace {
 
-constexpr std::string_view kLedgerSuffix = ".ledger";
 constexpr std::string_view kGapSuffix = ".gap";  // Given by renaming, which needs no free space.
 
 Result<std::shared_ptr<File>> open_ledger_file(const cluster::Path& path, int flags) {
@@ -54,6 +53,14 @@ void mark_ledger_gap(const cluster::Layout& layout) {
       open_ledger_file(layout.ledger() / fmt::format("no-audit{}", kGapSuffix), O_WRONLY | O_CREAT);
 }
 
+Result<ledger::Reader> read_ledger_file(const cluster::Path& path) {
+  auto file = open_ledger_file(path, O_RDONLY);
+  TRY(file);
+  auto reader = ledger::Reader::open(std::move(*file));
+  if (!reader) return fail("{}: {}", path.native(), reader.error().message);
+  return reader;
+}
+
 Result<LedgerFiles> open_ledger(const cluster::Layout& layout) {
   std::error_code error;
   std::set<cluster::Path> paths;  // So, oldest first.
@@ -68,10 +75,8 @@ Result<LedgerFiles> open_ledger(const cluster::Layout& layout) {
   for (const cluster::Path& path : paths) {
     if (path.extension() != kLedgerSuffix && path.extension() != kGapSuffix) continue;
     files.has_gap = files.has_gap || path.extension() == kGapSuffix;
-    auto file = open_ledger_file(path, O_RDONLY);
-    TRY(file);
-    auto reader = ledger::Reader::open(std::move(*file));
-    if (!reader) return fail("{}: {}", path.native(), reader.error().message);
+    auto reader = read_ledger_file(path);
+    TRY(reader);
     files.readers.push_back(std::move(*reader));
   }
   return files;

@@ -7,6 +7,8 @@
 
 namespace highwater::live {
 
+inline constexpr std::string_view kLedgerSuffix = ".ledger";
+
 ledger::Time true_time();
 
 // Begins a new file. If writing it fails, the ledger is marked as having a gap.
@@ -20,6 +22,7 @@ struct LedgerFiles {
   bool has_gap = false;
 };
 
+Result<ledger::Reader> read_ledger_file(const cluster::Path& path);
 Result<LedgerFiles> open_ledger(const cluster::Layout& layout);
 
 }  // namespace highwater::live

@@ -19,8 +19,8 @@ const Broker* running_broker(const Machine& machine) {
 void Checker::report(const PartitionName& partition, Breach breach) {
   if (violation_) return;
   const std::string about = partition.topic.empty() ? "" : partition.to_string() + ": ";
-  violation_ = {breach.invariant, about + breach.what,
-                trace_.leading_up_to(partition, kStoryLines)};
+  violation_ = {breach.invariant, about + breach.what, trace_.leading_up_to(partition, kStoryLines),
+                partition, trace_.now()};
   trace_.note(fmt::format("VIOLATION of {}: {}", breach.invariant, breach.what), partition);
 }
 

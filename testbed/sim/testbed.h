@@ -27,6 +27,7 @@ class Testbed final : public Orders {
   void end_all();
 
   audit::Report audit(Machines& machines, const Image& image, const audit::Options& options);
+  const std::vector<std::shared_ptr<File>>& ledger_files() const { return files_; }
   ledger::Time time() const;
   Duration since_start(ledger::Time time) const;
 

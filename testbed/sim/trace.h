@@ -33,6 +33,7 @@ class Trace {
   void note(std::string text, PartitionName partition = {});
   void mix(uint64_t value);  // Into the digest, for what is too frequent to tell.
 
+  Instant now() const { return scheduler_.now(); }
   const std::vector<Line>& lines() const { return lines_; }
   int64_t count(EventKind kind) const { return counts_[static_cast<size_t>(kind)]; }
   const MarkCounts& counts() const { return counts_; }

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
+#include "base/ids.h"
 #include "base/result.h"
 
 namespace highwater::sim {
@@ -47,6 +49,8 @@ struct Violation {
   std::string invariant;
   std::string what;
   std::vector<std::string> story;  // The events that led there.
+  PartitionName partition;
+  Instant time;
 };
 
 }  // namespace highwater::sim

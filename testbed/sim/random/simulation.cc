@@ -13,16 +13,18 @@ constexpr Duration kFaultyTime = 30s;
 constexpr uint64_t kSeedsForOneAudit = 4;
 constexpr int64_t kLeastRecords = 200;
 
+bool is_audited(uint64_t seed) { return seed % kSeedsForOneAudit == 0; }
+
 class Simulation {
  public:
   Simulation(uint64_t seed, const Safeguards& safeguards,
-             std::function<void(const Trace::Line&)> listener)
+             std::function<void(const Trace::Line&)> listener, bool watched)
       : random_(seed),
         scenario_(Scenario::draw(random_)),
-        cluster_(options(seed, safeguards, std::move(listener))),
+        cluster_(options(is_audited(seed) || watched, safeguards, std::move(listener))),
         operator_(cluster_, scenario_, random_.next()),
         workload_(cluster_, scenario_, random_.next()) {
-    if (cluster_.testbed) auditor_.emplace(cluster_, ~seed);
+    if (is_audited(seed)) auditor_.emplace(cluster_, ~seed);
     const TopicSettings& topic = scenario_.settings.topic_defaults;
     cluster_.network.max_latency = scenario_.network_latency;
     for (auto& [id, machine] : cluster_.machines) {
@@ -35,12 +37,8 @@ class Simulation {
                                       topic.retention_time != TopicSettings().retention_time;
   }
 
-  RunResult run() {
-    expect("the topics to be created", [this] { return operator_.topics_exist(); });
-    workload_.start();
-    suffer_faults();
-    demand_progress(cluster_, random_);
-    settle();
+  RunResult run(const Onlooker& onlooker) {
+    onlooker ? onlooker(cluster_, [this] { play(); }) : play();
     return {cluster_.scheduler.now().time_since_epoch(),
             cluster_.checker.committed_records(),
             cluster_.trace.digest(),
@@ -50,11 +48,19 @@ class Simulation {
   }
 
  private:
-  ClusterOptions options(uint64_t seed, const Safeguards& safeguards,
+  void play() {
+    expect("the topics to be created", [this] { return operator_.topics_exist(); });
+    workload_.start();
+    suffer_faults();
+    demand_progress(cluster_, random_);
+    settle();
+  }
+
+  ClusterOptions options(bool keeps_ledger, const Safeguards& safeguards,
                          std::function<void(const Trace::Line&)> listener) {
     ClusterOptions options = scenario_.cluster;
     options.safeguards = safeguards;
-    options.audited = seed % kSeedsForOneAudit == 0;
+    options.audited = keeps_ledger;
     options.listener = [this, listener = std::move(listener)](const Trace::Line& line) {
       if (listener) listener(line);
       if (nemesis_) nemesis_->on_line(line);
@@ -125,8 +131,13 @@ class Simulation {
 }  // namespace
 
 RunResult simulate(uint64_t seed, const Safeguards& safeguards,
-                   const std::function<void(const Trace::Line&)>& listener) {
-  return Simulation(seed, safeguards, listener).run();
+                   const std::function<void(const Trace::Line&)>& listener,
+                   const Onlooker& onlooker) {
+  return Simulation(seed, safeguards, listener, onlooker != nullptr).run(onlooker);
+}
+
+uint64_t add_to_digest(uint64_t digest, const RunResult& run) {
+  return Random(digest ^ run.digest).next();
 }
 
 }  // namespace highwater::sim

@@ -13,6 +13,8 @@
 
 namespace highwater::sim {
 
+class SimCluster;
+
 struct RunResult {
   Duration simulated{};
   int64_t committed_records = 0;
@@ -22,7 +24,15 @@ struct RunResult {
   std::optional<Violation> violation;
 };
 
+// It is handed the cluster, which then keeps a ledger, and must call `play` once, which makes the
+// run.
+using Onlooker = std::function<void(SimCluster& cluster, Task play)>;
+
 RunResult simulate(uint64_t seed, const Safeguards& safeguards,
-                   const std::function<void(const Trace::Line&)>& listener = {});
+                   const std::function<void(const Trace::Line&)>& listener = {},
+                   const Onlooker& onlooker = {});
+
+// The digest of several runs, which begins as 0.
+uint64_t add_to_digest(uint64_t digest, const RunResult& run);
 
 }  // namespace highwater::sim

@@ -42,6 +42,11 @@ class SimNetwork {
   void delay(const std::string& from, const std::string& to, Duration by, Duration jitter = {});
   void heal(const std::string& from, const std::string& to);  // Ends a cut and a delay.
   void heal_all();
+  void for_each_faulty_route(const auto& visit) const {  // With from, to, and whether it is cut.
+    for (const auto& [hosts, route] : routes_) {
+      if (route.cut || route.delay > Duration::zero()) visit(hosts.first, hosts.second, route.cut);
+    }
+  }
 
   // Resets the connections between two hosts. Each end learns of it at its own time. A random
   // prefix of what was in flight still arrives, but nothing that a cut or `hold` was keeping back.

@@ -16,13 +16,19 @@ TimerId Scheduler::at(Instant due, Task task) {
 // The task is destroyed outside the queue, because what it owns may cancel other tasks.
 void Scheduler::cancel(TimerId id) { const auto cancelled = queue_.extract(id); }
 
+void Scheduler::pass_time(Instant until) {
+  if (until <= now_) return;
+  if (before_time_passes) before_time_passes(until);
+  now_ = until;
+}
+
 bool Scheduler::step(Instant limit) {
   if (queue_.empty() || queue_.begin()->first.due > limit) {
-    now_ = std::max(now_, limit);
+    pass_time(limit);
     return false;
   }
+  pass_time(queue_.begin()->first.due);
   auto next = queue_.extract(queue_.begin());
-  now_ = next.key().due;
   next.mapped()();
   return true;
 }

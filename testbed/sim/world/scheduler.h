@@ -26,7 +26,12 @@ class Scheduler {
   // Returns whether the condition came true in time.
   bool run_until(const std::function<bool()>& condition, Duration limit = 60s);
 
+  // For an onlooker: all that happens at `now` has happened, and nothing more will until then.
+  std::function<void(Instant until)> before_time_passes;
+
  private:
+  void pass_time(Instant until);
+
   Instant now_;
   uint64_t scheduled_ = 0;
   std::map<TimerId, Task> queue_;

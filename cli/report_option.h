@@ -1,0 +1,23 @@
+#pragma once
+
+// --report, by which a command writes its replay for a browser.
+
+#include "cli/command.h"
+#include "testbed/page/replay.h"
+
+namespace highwater::cli {
+
+class ReportOption {
+ public:
+  Option option();
+  bool given() const { return !path_.empty(); }
+
+  // Makes the file's folder, so that a wrong path fails before a long run and not after.
+  Result<> prepare() const;
+  Result<> write(const std::vector<page::Replay>& replays) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace highwater::cli

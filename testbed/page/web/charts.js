@@ -1,0 +1,70 @@
+// Throughput and lag over time.
+import { html, show, svg } from "./dom.js";
+import { figure, isInternal } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+
+/** @typedef {{label: string, values: number[]}} Series */
+
+/**
+ * How far the high watermarks of users' partitions rose in each step, for each second.
+ * @param {Model} model @param {number[]} times @param {number} step
+ */
+function throughput(model, times, step) {
+  const rates = times.map(() => 0);
+  for (const [name, points] of model.leaderLogs.points) {
+    if (isInternal(name)) continue;
+    // What a log held when the recording began is no traffic. A new leader may start lower.
+    const inherited = points[0].time <= model.begin ? points[0].value : null;
+    let reached = (model.leaderLogs.at(name, times[0] - step) ?? inherited)?.highWatermark ?? 0;
+    times.forEach((time, i) => {
+      const log = model.leaderLogs.at(name, time);
+      if (!log) return;
+      rates[i] += Math.max(log.highWatermark - reached, 0) / step;
+      reached = Math.min(Math.max(reached, log.highWatermark), log.end);
+    });
+  }
+  return rates;
+}
+
+/** Each value is for the step that ends at its time. @param {Model} model @param {number} from @param {number} to @param {number} steps @returns {Series[]} */
+export function seriesOf(model, from, to, steps) {
+  const step = (to - from) / steps || 1;
+  const times = Array.from({ length: steps }, (_, i) => from + (i + 1) * step);
+  const lagAt = (/** @type {number} */ time) =>
+    [...model.groups.allAt(time).values()].reduce(
+      (sum, group) => sum + model.lagOf(group, time),
+      0,
+    );
+  return [
+    { label: "Committed records/s", values: throughput(model, times, step) },
+    { label: "Lag of all groups", values: times.map(lagAt) },
+  ];
+}
+
+/** @param {Series[]} series @param {number} now From 0 to 1. @param {string} period */
+export function showCharts(series, now, period) {
+  const charts = series.map(({ label, values }) => {
+    const peak = Math.max(...values);
+    const outline = values.map((value, i) => `V${1 - value / (peak || 1)}H${i + 1}`).join("");
+    const present = values[Math.max(Math.ceil(now * values.length) - 1, 0)];
+    return html(
+      "div",
+      { class: "chart" },
+      html(
+        "span",
+        {},
+        `${label}: `,
+        html("b", {}, figure(Math.round(present))),
+        html("small", {}, `peak ${figure(Math.round(peak))} ${period}`),
+      ),
+      svg(
+        "svg",
+        { viewBox: `0 0 ${values.length} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+        svg("path", { d: `M0 1${outline}V1z` }),
+        svg("path", { d: `M${now * values.length} 0v1`, class: "now" }),
+      ),
+    );
+  });
+  show("charts", charts);
+}

@@ -1,0 +1,180 @@
+// One partition: its roles, and the log of each replica.
+import { Axis, strip } from "./cells.js";
+import { html } from "./dom.js";
+import { clipped, common, sizeOf, without } from "./spans.js";
+import { countUntil } from "./track.js";
+import { counted, figure, idList } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+
+const CUT_SHOWN_SECONDS = 3;
+
+/** @param {Roles} roles */
+export function healthOf({ leader, isr, minIsr, replicas }) {
+  if (leader < 0) return "offline";
+  if (isr.length < minIsr) return "below minimum ISR";
+  return isr.length < replicas.length ? "under-replicated" : "healthy";
+}
+
+/** @param {Model} model @param {string} name @param {number} broker @param {number} time */
+function replicaAt(model, name, broker, time) {
+  const log = model.logs.at(`${name}@${broker}`, time);
+  const cuts = model.cuts.get(`${name}@${broker}`) ?? [];
+  const cut = cuts[countUntil(cuts, time) - 1];
+  return {
+    broker,
+    log,
+    state: model.nodes.at(String(broker), time)?.state,
+    held: log ? clipped(log.spans, log.start) : [],
+    justCut: cut && time - cut.time < CUT_SHOWN_SECONDS ? cut.spans : [],
+  };
+}
+
+/** @typedef {ReturnType<typeof replicaAt>} Replica */
+
+/** @param {Replica} replica @param {Roles} roles */
+function roleOf({ broker, log, state }, { leader, isr, elr }) {
+  const standing = isr.includes(broker) ? "in ISR" : elr.includes(broker) ? "in ELR" : "not in ISR";
+  if (state === "down") return { tone: "bad", words: `✕ down, ${standing}` };
+  if (state === "paused") return { tone: "warn", words: `‖ paused, ${standing}` };
+  if (broker === leader) return { tone: "leader", words: "★ leader" };
+  if (log && log.leads >= 0) return { tone: "bad", words: "☆ still thinks it leads" };
+  return { tone: isr.includes(broker) ? "" : "warn", words: `follower, ${standing}` };
+}
+
+/** @param {string} look @param {Child} label @param {Element} picture @param {string} figures */
+const row = (look, label, picture, figures) =>
+  html(
+    "div",
+    { class: `row ${look}` },
+    html("span", {}, label),
+    picture,
+    html("span", { class: "quiet" }, figures),
+  );
+
+/** @param {Replica} replica @param {Roles} roles @param {Span[]} lost @param {Axis} axis */
+function logRow(replica, roles, lost, axis) {
+  const { broker, log, held, state } = replica;
+  const { tone, words } = roleOf(replica, roles);
+  const label = [html("b", {}, `Broker ${broker} `), html("span", { class: tone }, words)];
+  if (!log) return row("replica", label, strip(26, "log"), "not seen");
+  const { highWatermark, lastStable, end } = log;
+  const safe = without(held, lost);
+  const picture = strip(
+    26,
+    "log",
+    axis.cells(clipped(safe, 0, highWatermark), "committed"),
+    axis.cells(clipped(safe, highWatermark), "pending"),
+    axis.cells(common(held, lost), "doomed"),
+    axis.marker(highWatermark, "watermark"),
+    lastStable < highWatermark && axis.marker(lastStable, "stable"),
+  );
+  const figures = [
+    `end ${figure(end)}`,
+    highWatermark >= 0 && `HW ${figure(highWatermark)}`,
+    lastStable < highWatermark && `LSO ${figure(lastStable)}`,
+  ];
+  const look = state === "down" ? "replica down" : "replica";
+  return row(
+    look,
+    label,
+    picture,
+    figures
+      .filter(Boolean)
+      .join(" · ")
+      .replace(/(\w) (\d)/g, "$1\u00a0$2"),
+  );
+}
+
+/** @param {Span[]} spans */
+function offsetWords(spans) {
+  const low = Math.min(...spans.map(({ base }) => base));
+  const high = Math.max(...spans.map(({ end }) => end)) - 1;
+  return low === high ? `offset ${figure(low)}` : `offsets ${figure(low)}–${figure(high)}`;
+}
+
+/** What has just left a replica's log. @param {Replica} replica @param {Span[]} lost @param {Axis} axis */
+function cutRow({ justCut, state }, lost, axis) {
+  const promised = common(justCut, lost);
+  const what = `✂ ${figure(sizeOf(justCut))} ${state === "down" ? "gone from disk" : "truncated"}`;
+  const some = sizeOf(promised) === sizeOf(justCut) ? "all" : figure(sizeOf(promised));
+  return row(
+    promised.length > 0 ? "removed bad" : "removed",
+    promised.length > 0 ? `${what}, ${some} acknowledged` : what,
+    strip(26, "log", axis.cells(without(justCut, lost), "cut"), axis.cells(promised, "lost")),
+    offsetWords(justCut),
+  );
+}
+
+/**
+ * Wide enough for all that differs between the replicas, and for about a second of traffic, so that
+ * the scale holds still under load. An old, small loss is left out rather than shrink the rest.
+ * @param {Replica[]} replicas @param {Span[]} lost @param {number} endBefore
+ */
+function axisFor(replicas, lost, endBefore) {
+  const cut = replicas.flatMap(({ justCut }) => justCut);
+  const offsets = [
+    ...replicas.flatMap(({ log }) => (log ? [log.end, log.highWatermark, log.lastStable] : [])),
+    ...cut.flatMap(({ base, end }) => [base, end]),
+    cut.length > 0 ? -1 : endBefore,
+  ].filter((offset) => offset >= 0);
+  const high = Math.max(0, ...offsets, ...lost.map(({ end }) => end));
+  const inReach = lost.filter(({ base }) => high - base < Math.max(30 * sizeOf(lost), 64));
+  return new Axis(Math.min(high, ...offsets, ...inReach.map(({ base }) => base)), high);
+}
+
+/** @param {string} name @param {Roles} roles @param {Child} alarm @param {boolean} live */
+function partitionHeading(name, roles, alarm, live) {
+  const health = healthOf(roles);
+  const facts = [
+    roles.leader < 0 ? "no leader" : `leader ${roles.leader}`,
+    `epoch ${roles.epoch}`,
+    `ISR ${idList(roles.isr)}`,
+    `min ISR ${roles.minIsr}`,
+    roles.elr.length > 0 && `ELR ${idList(roles.elr)}`,
+  ];
+  const tone = health === "under-replicated" ? "warn" : "bad";
+  const button = (/** @type {string} */ label, /** @type {string} */ fault) =>
+    html("button", { "data-do": "fault", "data-with": `${fault} leader:${name}` }, label);
+  return html(
+    "div",
+    { class: "bar" },
+    html("h3", {}, name),
+    html("span", { class: "facts" }, facts.filter(Boolean).join(" · ")),
+    html("span", {}, health !== "healthy" && html("span", { class: `tag ${tone}` }, health), alarm),
+    html("span", { class: "gap" }),
+    live && [button("Kill leader", "kill"), button("Isolate leader", "isolate")],
+  );
+}
+
+/** @param {Model} model @param {number} time @param {string} name @param {Roles} roles @param {boolean} live */
+export function partitionCard(model, time, name, roles, live) {
+  const brokers = [...roles.replicas].sort((a, b) => a - b);
+  const replicas = brokers.map((broker) => replicaAt(model, name, broker, time));
+  const lost = model.lostAt(name, time);
+  const gone = replicas.reduce((rest, { held }) => without(rest, held), lost);
+  const goneEarlier = replicas.reduce((rest, { justCut }) => without(rest, justCut), gone);
+  const axis = axisFor(replicas, lost, model.leaderLogs.at(name, time - 1)?.end ?? -1);
+
+  const fate = sizeOf(gone) < sizeOf(lost) ? "not on the new leader" : "lost";
+  const alarm =
+    lost.length > 0 &&
+    html("span", { class: "tag loss" }, `${counted(sizeOf(lost), "acknowledged record")} ${fate}`);
+  return html(
+    "article",
+    { class: "partition", "data-partition": name },
+    partitionHeading(name, roles, alarm, live),
+    row("axis", `Offsets, ${counted(axis.perCell, "record")} to a cell`, axis.ruler(), ""),
+    replicas.map((replica) => [
+      logRow(replica, roles, lost, axis),
+      replica.justCut.length > 0 && cutRow(replica, lost, axis),
+    ]),
+    goneEarlier.length > 0 &&
+      row(
+        "removed bad",
+        `✕ ${figure(sizeOf(goneEarlier))} lost, on no replica`,
+        strip(26, "log", axis.cells(goneEarlier, "lost")),
+        offsetWords(goneEarlier),
+      ),
+  );
+}

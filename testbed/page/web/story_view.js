@@ -1,0 +1,85 @@
+// The list of events, the findings, and the caption above the picture.
+import { byId, html, show } from "./dom.js";
+import { speakerOf, toneOf } from "./story.js";
+import { seconds } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+
+const EVENTS_BEFORE = 150;
+const EVENTS_AFTER = 50;
+
+/** @param {Happening} entry @param {Model} model */
+function entryWords(entry, model) {
+  const speaker = speakerOf(entry, model);
+  return [
+    html("time", {}, seconds(entry.time - model.begin)),
+    html("span", { class: "sign", "aria-hidden": "true" }, toneOf(entry).sign),
+    html("span", {}, speaker && html("b", {}, `${speaker}: `), entry.text),
+  ];
+}
+
+/** @param {Happening | undefined} entry @param {Model} model @param {string} otherwise */
+export function showCaption(entry, model, otherwise) {
+  const tone = entry ? toneOf(entry).tone : "plain";
+  show("caption", html("p", { class: tone }, entry ? entryWords(entry, model) : otherwise));
+}
+
+/** @type {Happening | undefined} */
+let scrolledTo;
+
+/** @param {Happening[]} entries @param {number} current @param {Model} model @param {boolean} live */
+export function showEvents(entries, current, model, live) {
+  const list = byId("events");
+  const wasAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 30;
+  const first = Math.max(current - EVENTS_BEFORE, 0);
+  const items = entries.slice(first, current + EVENTS_AFTER).map((entry, place) => {
+    const index = first + place;
+    const attributes = {
+      class: `${toneOf(entry).tone}${index > current ? " future" : ""}`,
+      "aria-current": !live && index === current && "step",
+      "data-kind": entry.kind,
+      "data-do": !live && "go-to-entry",
+      "data-with": index,
+    };
+    return html("li", attributes, entryWords(entry, model));
+  });
+  show("events", items.length > 0 ? items : html("p", { class: "empty" }, "Nothing yet."));
+
+  // Whoever scrolls away to read is left there, until the replay moves on.
+  if (live ? !wasAtEnd : scrolledTo === entries[current]) return;
+  scrolledTo = entries[current];
+  const item = /** @type {HTMLElement | undefined} */ (list.children[current - first]);
+  list.scrollTop = item ? item.offsetTop + item.offsetHeight - list.clientHeight * 0.88 : 0;
+  if (live) list.scrollTop = list.scrollHeight;
+}
+
+/** @param {Finding[]} findings @param {Model} model */
+export function showFindings(findings, model) {
+  byId("findings").hidden = findings.length === 0;
+  const cards = findings.map(({ time, headline, partition, cause, advice, examples, fails }, i) =>
+    html(
+      "article",
+      { class: fails ? "bad" : "warn" },
+      html(
+        "div",
+        { class: "bar" },
+        html("h2", {}, `${fails ? "✕" : "!"} ${headline}`, partition && ` in ${partition}`),
+        html(
+          "button",
+          { "data-do": "go-to-finding", "data-with": i },
+          `Go to ${seconds(time - model.begin)}`,
+        ),
+      ),
+      cause && html("p", {}, cause),
+      examples.length > 0 &&
+        html(
+          "p",
+          { class: "examples" },
+          "For example: ",
+          examples.map((example) => [html("code", {}, example), " "]),
+        ),
+      advice && html("p", {}, advice),
+    ),
+  );
+  show("findings", cards);
+}

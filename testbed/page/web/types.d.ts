@@ -1,0 +1,114 @@
+// The documents of recording_json.cc and replay.cc. Times are in seconds, a partition is named
+// "orders/0", and -1 means none.
+
+type Points<Value> = Record<string, [time: number, value: Value | null][]>;
+
+interface NodeLook {
+  broker: boolean;
+  controller: boolean;
+  state: "ready" | "not-ready" | "paused" | "unreachable" | "down";
+  fenced: boolean;
+  term: number;
+  troubles: string[];
+}
+
+interface Roles {
+  topicId: string;
+  leader: number;
+  epoch: number;
+  replicas: number[];
+  isr: number[];
+  elr: number[];
+  minIsr: number;
+}
+
+// Each epoch is followed by its first offset.
+type PackedLog = [
+  start: number,
+  end: number,
+  highWatermark: number,
+  lastStable: number,
+  leads: number,
+  ...epochs: number[],
+];
+
+interface GroupLook {
+  coordinator: number;
+  state: string;
+  clients: string[];
+  commits: Record<string, number>;
+}
+
+interface Happening {
+  time: number;
+  node: number;
+  kind: string;
+  partition: string;
+  text: string;
+}
+
+interface RecordingDocument {
+  version: number;
+  serial: number;
+  begin: number;
+  end: number;
+  samplingDelay: number;
+  shortened: boolean;
+  nodes: Points<NodeLook>;
+  links: Points<true>; // By "FROM TO cut" or "FROM TO slow". The clients are -1.
+  partitions: Points<Roles>;
+  logs: Points<PackedLog>; // By "PARTITION@BROKER".
+  groups: Points<GroupLook>;
+  happenings: Happening[];
+  acknowledged: Record<string, [time: number, epoch: number, base: number, end: number][]>;
+}
+
+interface Finding {
+  time: number;
+  headline: string;
+  partition: string;
+  cause: string;
+  advice: string;
+  examples: string[];
+  fails: boolean;
+}
+
+interface About {
+  title: string;
+  introduction: string;
+  name: string;
+  outcome: string;
+  verdict: "ok" | "failed" | "inconclusive";
+  notes: { time: number; text: string }[];
+  findings: Finding[];
+}
+
+interface PageDocument {
+  version: number;
+  runs: { about: About; recording: RecordingDocument }[]; // None on the live page.
+}
+
+// What the page makes of them.
+
+// Records of one leader epoch. An epoch and an offset name one record on all replicas.
+interface Span {
+  epoch: number;
+  base: number;
+  end: number;
+}
+
+interface Log {
+  start: number;
+  end: number;
+  highWatermark: number;
+  lastStable: number;
+  leads: number;
+  spans: Span[]; // They may begin below the start, or above it if there are very many.
+}
+
+interface Cut {
+  time: number;
+  spans: Span[];
+}
+
+type Child = Node | string | false | null | undefined | Child[];
