@@ -38,7 +38,8 @@ highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-s
 highwater_library(client client USES producer_core consumer_core os)
 highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
 highwater_library(server broker/server USES node os
-  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json)
+  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json
+  prometheus-cpp::core)
 highwater_library(cluster testbed/cluster USES os faults PRIVATE nlohmann_json::nlohmann_json)
 highwater_library(live testbed/live USES cluster server tap)
 highwater_library(control testbed/control USES live audit PRIVATE nlohmann_json::nlohmann_json)
@@ -50,11 +51,16 @@ highwater_library(sim testbed/sim USES tap audit sim_world)
 highwater_library(workload testbed/sim/workload USES sim producer_core consumer_core)
 highwater_library(simulation testbed/sim/random USES workload)
 highwater_library(campaign testbed/campaign USES simulation)
+highwater_web_page(web testbed/page/web)
+highwater_library(page testbed/page USES simulation PRIVATE web nlohmann_json::nlohmann_json)
+
+# The page of a real cluster.
+highwater_library(watch testbed/watch USES live page PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
-  highwater_chaos highwater_campaign
+  highwater_chaos highwater_campaign highwater_watch
   CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 
