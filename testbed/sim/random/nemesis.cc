@@ -139,7 +139,8 @@ std::string Nemesis::words_for(Blow blow, NodeId victim) {
       if (random_.percent(30)) words += " --jitter " + draw_duration();
       break;
     case Blow::reset:
-      return "reset " + others(victim);
+      words = "reset " + others(victim);
+      return words.substr(0, words.find(" --one-way"));  // A reset has no direction.
     default:
       break;
   }
