@@ -62,7 +62,8 @@ std::string cluster_text(const LocalCluster& cluster) {
          table_text({{"  bootstrap", cluster.layout.bootstrap()},
                      {"  brokers", list_cell(brokers)},
                      {"  controllers", list_cell(controllers)},
-                     {"  control", "http://" + cluster.layout.control().to_string()},
+                     {"  control",
+                      fmt::format("http://{} (a web page)", cluster.layout.control().to_string())},
                      {"  directory", cluster.layout.directory.native()}});
 }
 

@@ -33,7 +33,7 @@ def visit(browser):
         def visit(where):
             url = where.as_uri() if isinstance(where, Path) else where
             page = context.new_page()
-            page.on("pageerror", errors.append)
+            page.on("pageerror", lambda error: errors.append(error))
             page.on("request", lambda sent: sent.url.startswith(url) or strays.append(sent.url))
             page.goto(url)
             return page
@@ -58,6 +58,8 @@ def picture():
 @pytest.fixture
 def cluster(tmp_path):
     with contextlib.closing(Cluster(tmp_path / "cluster")) as cluster:
-        cluster.up(settings={"group.initial.rebalance.delay.ms": 0})
+        cluster.up(
+            settings={"group.initial.rebalance.delay.ms": 0, "replica.lag.time.max.ms": 600_000}
+        )
         yield cluster
         print(cluster.log_tails())

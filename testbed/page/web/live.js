@@ -100,7 +100,7 @@ export class Live {
 
   #showFaults() {
     const faults = this.#faults.map(({ fault, nodes }) =>
-      nodes.length > 0 ? `${fault} (node ${nodes.join(", ")})` : fault,
+      /:| controller/.test(fault) ? `${fault} (node ${nodes.join(", ")})` : fault,
     );
     const [tone, words] = this.#refusal
       ? ["bad", `✕ ${this.#refusal}`]

@@ -8,7 +8,7 @@ import { byName, figure, isInternal } from "./words.js";
 
 const PAGE_SIZE = 6;
 const FILTERS = {
-  "lost records": "bad",
+  "with losses": "bad",
   offline: "bad",
   "below minimum ISR": "bad",
   "under-replicated": "warn",
@@ -53,7 +53,7 @@ export class PartitionList {
       .filter(([name]) => internalToo || !isInternal(name) || places.has(name))
       .map(([name, roles]) => {
         const lost = model.lostAt(name, time).length > 0;
-        return { name, roles, tags: [healthOf(roles), lost ? "lost records" : ""] };
+        return { name, roles, tags: [healthOf(roles), lost ? "with losses" : ""] };
       });
     const text = inputById("search").value.trim().toLowerCase();
     const matching = all

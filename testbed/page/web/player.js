@@ -12,7 +12,7 @@ import { isInternal, seconds } from "./words.js";
 
 const VERDICTS = { ok: ["good", "✓"], failed: ["bad", "✕"], inconclusive: ["warn", "?"] };
 const CHART_STEPS = 120;
-const SHORTEST_CHART_STEP = { real: 1, simulated: 0.25 };
+const SHORTEST_CHART_STEP = { real: 1, simulated: 0.4 };
 const MOST_MARKS = 200;
 
 /** @param {PageDocument["runs"][number]} run */

@@ -9,15 +9,17 @@ const ROUTINE = new RegExp(
 );
 // These name the partition of an internal topic, but are about an application.
 const FROM_COORDINATOR = /^(group_|member_|commit_|offsets_|transaction_|producer_fenced)/;
+const MENDING = /^(heal|start|resume)\b/;
 const ALARMING = /^(truncated|elected_uncleanly|leaderless|damage_|torn_tail_cut)/;
 
 /** @param {Happening[]} happenings @param {Pick<About, "notes" | "findings">} about @returns {Happening[]} */
 export function storyOf(happenings, { notes, findings } = { notes: [], findings: [] }) {
   return [
     ...notes.map((note) => ({ ...note, kind: "note", node: -1, partition: "" })),
-    ...happenings.map((line) =>
-      FROM_COORDINATOR.test(line.kind) ? { ...line, partition: "" } : line,
-    ),
+    ...happenings.map((line) => {
+      if (line.kind === "fault" && MENDING.test(line.text)) return { ...line, kind: "repair" };
+      return FROM_COORDINATOR.test(line.kind) ? { ...line, partition: "" } : line;
+    }),
     ...findings.map(({ time, partition, headline, fails }) => {
       return { time, partition, kind: fails ? "finding" : "warning", node: -1, text: headline };
     }),
@@ -28,7 +30,8 @@ export function storyOf(happenings, { notes, findings } = { notes: [], findings:
 export const isFinding = ({ kind }) => kind === "finding" || kind === "warning";
 
 /** @param {Happening} entry */
-export const isHeadline = (entry) => isFinding(entry) || /^(note|fault|healed)$/.test(entry.kind);
+export const isHeadline = (entry) =>
+  isFinding(entry) || /^(note|fault|healed|repair)$/.test(entry.kind);
 
 /** @param {Happening[]} story @param {string[]} partitions @param {boolean} routineToo */
 export const storyAbout = (story, partitions, routineToo) =>
@@ -44,7 +47,7 @@ export function toneOf({ kind }) {
   if (kind === "finding") return { tone: "bad", sign: "✕" };
   if (kind === "warning") return { tone: "warn", sign: "!" };
   if (kind === "fault") return { tone: "warn", sign: "↯" };
-  if (kind === "healed") return { tone: "good", sign: "✓" };
+  if (kind === "healed" || kind === "repair") return { tone: "good", sign: "✓" };
   if (kind === "note") return { tone: "note", sign: "●" };
   if (ALARMING.test(kind)) return { tone: "alarm", sign: kind === "truncated" ? "✂" : "!" };
   return { tone: "plain", sign: /^(elected|controller_elected)/.test(kind) ? "★" : "" };
@@ -54,6 +57,7 @@ export function toneOf({ kind }) {
 export function speakerOf({ kind, node, partition }, model) {
   if (kind === "fault") return "Fault";
   if (kind === "healed") return "Fault ends";
+  if (kind === "repair") return "Repair";
   const look = model.nodes.at(String(node), model.end);
   const role = !look?.controller ? "Broker" : look.broker ? "Node" : "Controller";
   return [node >= 0 && `${role} ${node}`, partition].filter(Boolean).join(", ");
