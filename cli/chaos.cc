@@ -118,7 +118,8 @@ class ChaosCommand final : public Command {
       if (!fault) return fail("--crash-app-at: {}", fault.error().message);
     }
     if (crash_app_)
-      request.crash_points.insert(request.crash_points.end(), {"before:$COMMIT", "after:$COMMIT"});
+      request.crash_points.insert(request.crash_points.end(),
+                                  {"before:$COMMIT", "after:$COMMIT", "after:$COMMIT --by $SOON"});
     for (const std::string_view name : split_list(faults_)) request.faults.emplace_back(name);
     if (!plan_file_.empty()) TRY(read_plan(request));
 

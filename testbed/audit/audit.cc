@@ -17,16 +17,21 @@ void doubt_idle_options(const History& history, const Options& options, Report& 
     report.doubts.push_back(fmt::format("no record was sent to {}", in_quotes(input)));
   }
 
-  bool has_records = false;
+  std::vector<std::string> without_ids;
   bool has_ids = false;
   int64_t strangers = 0;
   for (const auto& [name, topic] : history.topics) {
-    has_records = has_records || !topic.copies.empty();
-    has_ids = has_ids || std::ranges::any_of(topic.copies, is_id, &Copy::identity);
+    if (topic.copies.empty()) continue;
+    std::ranges::any_of(topic.copies, is_id, &Copy::identity)
+        ? void(has_ids = true)
+        : without_ids.push_back(in_quotes(name));
     for (const Try& attempt : topic.tries) strangers += attempt.in_ledger ? 0 : attempt.count;
   }
-  if (options.id && has_records && !has_ids) {
-    report.doubts.push_back(fmt::format("no record has an id at {}", options.id->text()));
+  if (options.id && !without_ids.empty()) {
+    (has_ids ? report.notes : report.doubts)
+        .push_back(fmt::format("{}no record has an id at {} in {}",
+                               has_ids ? "repeated ids, where " : "", options.id->text(),
+                               fmt::join(without_ids, ", ")));
   }
   if (strangers > 0) {
     report.notes.push_back(

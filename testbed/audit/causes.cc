@@ -53,6 +53,10 @@ Explanation explain(Cause cause) {
               "Their input was processed again, because its offset had not been committed.",
               "Commit the offsets in the transaction that writes the results, and read those with "
               "isolation.level=read_committed."};
+    case copied:
+      return {Kind::duplicated, "producer",
+              "Their input holds them more than once, and each copy was processed.",
+              "Make the input's producer idempotent, or deduplicate by id."};
     case refused:
       return {Kind::abandoned, "producer",
               "The broker answered {}, and no later attempt succeeded.", kCheckSends};
@@ -77,6 +81,10 @@ Explanation explain(Cause cause) {
       return {Kind::reordered, "producer",
               "They were written while an earlier record of the same producer was being retried.",
               "Set enable.idempotence=true, or max.in.flight.requests.per.connection=1."};
+    case overtaken_by_resend:
+      return {Kind::reordered, "producer",
+              "An earlier record failed, and the application sent it again after these.",
+              "Where order matters, stop at a failure and send everything from there again."};
     case served_again:
       return {Kind::redelivered, "consumer",
               "They were fetched more than once. The client may have dropped them unseen.",

@@ -84,6 +84,8 @@ class ConsumerCheck {
     const Identity identity = copies.front().identity;
     const int times = times_processed(identity);
     const Copy any = copies.front();
+    const auto is_aborted = [&](const Copy& copy) { return topic_.fate(copy) == Fate::aborted; };
+    if (times > 0 && std::ranges::all_of(copies, is_aborted)) ++aborted_results_;
     std::erase_if(copies, [&](const Copy& copy) { return !is_stored(topic_.fate(copy)); });
     if (times > 1) note_repeat(copies.empty() ? any : copies.front(), copies.size());
 
@@ -235,6 +237,11 @@ class ConsumerCheck {
           fmt::format("{} records of {} have no id at {}, so their results cannot be found",
                       without_id_, name, options_.id->text()));
     }
+    if (aborted_results_ > 0) {
+      report.failures.push_back(
+          fmt::format("{} aborted records of {} were processed; set isolation.level=read_committed",
+                      aborted_results_, name));
+    }
     if (too_late_ > 0) {
       report.notes.push_back(fmt::format(
           "the processing of {} records of {}, sent as the run ended", too_late_, name));
@@ -268,6 +275,7 @@ class ConsumerCheck {
   int64_t too_late_ = 0;
   int64_t without_id_ = 0;
   int64_t strange_results_ = 0;
+  int64_t aborted_results_ = 0;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/lookup.h"
+#include "base/setting_text.h"
 #include "testbed/audit/findings.h"
 
 namespace highwater::audit {
@@ -16,14 +17,22 @@ class ProducerCheck {
                 Findings& findings)
       : history_(history), options_(options), topic_(topic), findings_(findings) {}
 
-  Result<int64_t> run() {
+  Result<> run(Report& report) {
     auto sent = ids_listed(options_.sent, topic_.name);
     TRY(sent);
     sent_ = std::move(*sent);
+    const bool lists_none =
+        sent_.empty() && std::ranges::count(options_.sent, topic_.name, &IdList::topic) > 0;
+    last_crash_ = findings_.struck(Time::min(), Time::max(), [](const KnownFault& known) {
+      return known.fault.kind == FaultKind::crash_app;
+    });
     for_each_identity(topic_, [this](std::vector<Copy>& copies) { check(copies); });
     is_listed(UINT64_MAX);
     for (const Partition& partition : topic_.partitions) check_order(partition);
-    return acknowledged_;
+    report.acknowledged += acknowledged_;
+    if (lists_none && acknowledged_ > 0)
+      report.doubts.push_back(fmt::format("--sent lists no id for {}", in_quotes(topic_.name)));
+    return {};
   }
 
  private:
@@ -39,7 +48,7 @@ class ProducerCheck {
       if (listed || std::exchange(last, sent_.front()) == sent_.front()) continue;
       if (std::ranges::any_of(topic_.partitions, &Partition::unsettled)) continue;
       findings_.add(topic_.name, options_.sent, last,
-                    {.cause = Cause::never_arrived, .listed = true});
+                    {.cause = Cause::never_arrived, .fault = last_crash_, .listed = true});
     }
     return listed;
   }
@@ -50,6 +59,7 @@ class ProducerCheck {
     if (!attempt.confirmed() || !attempt.last_words) return attempt.confirmed();
     const Try& last = topic_.try_of(copies.back());
     return !last.in_ledger || last.file == attempt.file || last.partition != attempt.partition ||
+           topic_.fate(copies.back()) == Fate::repeat ||
            topic_.fingerprint(copies.back()) != topic_.fingerprint(copy);
   }
 
@@ -143,10 +153,22 @@ class ProducerCheck {
     findings_.add(topic_, copy, mishap, is_id(copy.identity) ? 1 : alike);
   }
 
+  // None unless this topic is the output of others.
+  std::optional<size_t> copies_in_inputs(Identity identity) const {
+    std::optional<size_t> count;
+    for (const Expectation& expectation : options_.expect) {
+      const Topic* input = lookup(history_.topics, expectation.input);
+      if (!input || std::ranges::count(expectation.outputs, topic_.name) == 0) continue;
+      count =
+          count.value_or(0) +
+          std::ranges::count(std::ranges::equal_range(input->copies, identity, {}, &Copy::identity),
+                             Fate::visible, [&](const Copy& copy) { return input->fate(copy); });
+    }
+    return count;
+  }
+
   bool check_copies_of_id(const std::vector<Copy>& copies) {
-    const auto is_output = [&](const Expectation& expectation) {
-      return std::ranges::count(expectation.outputs, topic_.name) > 0;
-    };
+    const auto inputs = copies_in_inputs(copies.front().identity);
     for (size_t i = 1; i < visible_.size(); ++i) {
       const Try& earlier = topic_.try_of(visible_[i - 1]);
       const Time time = topic_.try_of(visible_[i]).time;
@@ -157,8 +179,8 @@ class ProducerCheck {
                     time};
       if (!confirmed && !sender(visible_[i]).producer.valid() && (same || earlier.fault != 0)) {
         mishap.cause = Cause::retried;
-      } else if (std::ranges::any_of(options_.expect, is_output)) {
-        mishap.cause = Cause::reprocessed;
+      } else if (inputs) {
+        mishap.cause = i < *inputs ? Cause::copied : Cause::reprocessed;
       }
       findings_.add(topic_, visible_[i], mishap);
     }
@@ -217,8 +239,10 @@ class ProducerCheck {
           earliest = first;
           continue;
         }
-        findings_.add(topic_, {0, number, index},
-                      {Cause::overtaken_by_retry, findings_.upset(*earliest), attempt.time});
+        findings_.add(
+            topic_, {0, number, index},
+            {from.producer.valid() ? Cause::overtaken_by_resend : Cause::overtaken_by_retry,
+             findings_.upset(*earliest), attempt.time});
       }
     }
   }
@@ -228,6 +252,7 @@ class ProducerCheck {
   const Topic& topic_;
   Findings& findings_;
   std::deque<Identity> sent_;
+  const KnownFault* last_crash_ = nullptr;
   int64_t acknowledged_ = 0;
   std::vector<Copy> visible_;  // Of the identity in hand.
   std::map<std::pair<uint32_t, uint32_t>, const Try*> first_tries_;
@@ -238,9 +263,7 @@ class ProducerCheck {
 Result<> check_producers(const History& history, const Options& options, Findings& findings,
                          Report& report) {
   for (const auto& [name, topic] : history.topics) {
-    const auto acknowledged = ProducerCheck(history, options, topic, findings).run();
-    TRY(acknowledged);
-    report.acknowledged += *acknowledged;
+    TRY(ProducerCheck(history, options, topic, findings).run(report));
   }
   return {};
 }

@@ -192,7 +192,7 @@ std::string report_junit(const Report& report) {
     }
     add_case(name, fails ? "failure" : "system-out", text);
   }
-  add_case("commands", "failure", lines_of("", report.failures));
+  add_case("application", "failure", lines_of("", report.failures));
   add_case("conclusive", "error", lines_of("", report.doubts));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

@@ -58,7 +58,7 @@ struct Report {
   std::vector<std::string> not_checked;  // Stages.
   std::vector<std::string> notes;        // What the verdict does not cover.
   std::vector<std::string> doubts;       // Why there can be no "ok".
-  std::vector<std::string> failures;     // Of the commands that `chaos` ran.
+  std::vector<std::string> failures;     // That no count has, such as a command's under `chaos`.
   bool unsettled = false;                // Some log could not be judged in full.
   bool pending = false;                  // Some records are still to be processed.
 

@@ -9,7 +9,6 @@ namespace highwater::chaos {
 namespace {
 
 constexpr Duration kExpulsionPatience = 15s;  // The coordinator may be away.
-constexpr Duration kExpulsionInterval = 200ms;
 
 }  // namespace
 
@@ -39,7 +38,6 @@ Result<> Application::launch(size_t number) {
 
 Result<> Application::tend() {
   for (size_t number = 0; number < instances_.size(); ++number) TRY(tend(number));
-  if (!absent_.empty() && cluster::time_now() >= next_expulsion_) expel_absent();
   return {};
 }
 
@@ -72,6 +70,7 @@ Result<> Application::tend(size_t number) {
 
 void Application::expel_absent() {
   std::erase_if(absent_, [](const auto& entry) { return entry.second <= cluster::time_now(); });
+  if (absent_.empty()) return;
   const cluster::Survey survey = take_survey(cluster_);
   const auto is_gone = [&](const std::string& host) {
     return std::ranges::any_of(absent_,
@@ -80,7 +79,6 @@ void Application::expel_absent() {
   for (const std::string& group : control::group_names(survey)) {
     std::ignore = control::expel(survey, group, is_gone);  // The next round tries again.
   }
-  next_expulsion_ = cluster::time_now() + kExpulsionInterval;
 }
 
 void Application::wake() {

@@ -25,6 +25,7 @@ class Application {
 
   Result<> start(int instances);
   Result<> tend();  // Fails, once, for each instance that ends badly of its own accord.
+  void expel_absent();
   void wake();
   void terminate();
   void kill();
@@ -38,14 +39,12 @@ class Application {
 
   Result<> launch(size_t number);
   Result<> tend(size_t number);
-  void expel_absent();
 
   const cluster::LocalCluster& cluster_;
   const cluster::Board& board_;
   cluster::Guest guest_;
   std::vector<Instance> instances_;
   std::map<std::string, Instant> absent_;  // By their tags, with how long to look for them.
-  Instant next_expulsion_;
   bool terminating_ = false;
 };
 

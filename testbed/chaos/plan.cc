@@ -62,9 +62,7 @@ std::map<std::string, Episode> episodes() {
       {"rebalance", only("rebalance $GROUP")},
       {"replay", only("replay $GROUP", 3s)},
       {"pause-app", only("pause-app before:$COMMIT --by 4s --for 12s", 2s)},
-      {"crash-app",
-       {2s,
-        {{0s, "crash-app before:$COMMIT --for 12s"}, {1s, "crash-app after:$COMMIT --for 12s"}}}},
+      {"crash-app", {2s, {{0s, "crash-app before:$COMMIT"}, {1s, "crash-app after:$COMMIT"}}}},
   };
 }
 
@@ -115,7 +113,7 @@ Result<Plan> draw_plan(const PlanRequest& request) {
     always.push_back(*episode);
   }
   for (const std::string& point : request.crash_points) {
-    always.push_back(only(fmt::format("crash-app {} --for 12s", point)));
+    always.push_back(only("crash-app " + point, 700ms));
   }
 
   Random random(request.seed);
@@ -179,11 +177,11 @@ std::vector<std::string> fill_blanks(const Step& step, const Traffic& traffic) {
   if (!step.has_blanks) return {step.words};
   std::string words = step.words;
   const auto& topics = traffic.topics;
+  replace_all(words, "$SOON", duration_text(Duration(500 + Random(step.choice).below(20'000))));
   if (words.contains("$COMMIT")) {
-    std::vector<std::string> apis{traffic.groups.empty() ? "Produce" : "OffsetCommit"};
-    if (traffic.transactional) apis.emplace_back("EndTxn");
     std::vector<std::string> each;
-    for (const std::string& api : apis) replace_all(each.emplace_back(words), "$COMMIT", api);
+    for (const std::string& api : traffic.commit_requests)
+      replace_all(each.emplace_back(words), "$COMMIT", api);
     return each;
   }
   if (words.contains("$PARTITION")) {

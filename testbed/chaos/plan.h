@@ -11,7 +11,7 @@
 namespace highwater::chaos {
 
 // The words of a drawn step may have blanks, which are filled from the traffic of the moment:
-// $PARTITION, $TOPIC (the step is taken for each), $GROUP, $COMMIT and $WHOSE.
+// $PARTITION, $TOPIC (the step is taken for each), $GROUP, $COMMIT, $SOON and $WHOSE.
 struct Step {
   Duration at{};
   std::string words;
@@ -46,7 +46,7 @@ struct Traffic {
 
   std::vector<Topic> topics;
   std::vector<std::string> groups;
-  bool transactional = false;
+  std::vector<std::string> commit_requests;  // At which the application's progress becomes final.
 };
 
 std::vector<std::string> fill_blanks(const Step& step, const Traffic& traffic);  // None may fit.

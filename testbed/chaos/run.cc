@@ -6,6 +6,7 @@
 #include "base/duration_text.h"
 #include "base/setting_text.h"
 #include "broker/server/event_log.h"
+#include "proto/kafka/served.h"
 #include "testbed/chaos/application.h"
 #include "testbed/chaos/traffic.h"
 #include "testbed/control/evidence.h"
@@ -19,6 +20,7 @@ using cluster::time_now;
 constexpr Duration kTick = 20ms;
 constexpr Duration kLookInterval = 200ms;
 constexpr Duration kStartPatience = 15s;
+constexpr Duration kResumingPatience = 3s;
 constexpr Duration kJoinTakes = 500ms;
 constexpr Duration kQuietWithGroups = 2s;  // Their commits tell whether work is left.
 constexpr Duration kQuietWithout = 4s;
@@ -85,20 +87,27 @@ class Run {
         note_failure(fmt::format("{} ended with status {}",
                                  phase_ == Phase::collecting ? "--collect" : "--load", *status));
       }
+      injector_.board().load_keeper() = 0;
       helper_.reset();
     }
     const bool looks = time_now() >= next_look_ || phase_ == Phase::awaiting_traffic;
     if (looks) {
       watch_.look();
-      if (!clients_are_kept_out()) watch_.look_at_groups();
+      if (!coordinators_may_stall()) {
+        watch_.look_at_groups();
+        application_.expel_absent();
+      }
       next_look_ = time_now() + kLookInterval;
     }
     advance(looks);
   }
 
-  bool clients_are_kept_out() const {
+  // To wait for one would make the plan late.
+  bool coordinators_may_stall() const {
     return std::ranges::any_of(injector_.orders(), [](const Order& order) {
-      return order.fault.from == Fault::Others::clients || order.fault.from == Fault::Others::all;
+      using enum Fault::Kind;
+      const Fault::Kind kind = order.fault.kind;
+      return kind == delay || kind == isolate || kind == cut || kind == pause || kind == disk_full;
     });
   }
 
@@ -118,7 +127,7 @@ class Run {
         }
         return;
       case Phase::faults:
-        return hopeless || elapsed() >= options_.duration ? heal() : take_due_steps();
+        return hopeless || elapsed() >= options_.duration + postponed_ ? heal() : take_due_steps();
       case Phase::awaiting_load:
         if (helper_ && failures_.empty() && elapsed() < options_.drain) return;
         end_helper();
@@ -157,6 +166,7 @@ class Run {
     auto keeper = start_guest(supervisor_.cluster().layout,
                               {{"/bin/sh", "-c", command}, options_.application.output_to_stderr});
     keeper ? void(helper_.emplace(std::move(*keeper))) : note_failure(keeper.error().message);
+    if (helper_) injector_.board().load_keeper() = helper_->pid();
   }
 
   void end_helper() {
@@ -167,14 +177,27 @@ class Run {
   }
 
   void take_due_steps() {
-    if (next_step_ == options_.plan.size() || options_.plan[next_step_].at > elapsed()) return;
-    const Step& step = options_.plan[next_step_++];
+    if (next_step_ == options_.plan.size()) return;
+    const Step& step = options_.plan[next_step_];
+    if (step.at + postponed_ > elapsed()) return;
+    if (step.has_blanks && step.words.starts_with("error") && has_writes_in_doubt()) {
+      postponed_ = std::chrono::ceil<Millis>(elapsed()) - step.at;
+      return;
+    }
+    ++next_step_;
     if (!step.follows_up) aim();
     for (const std::string& words : fill_blanks(step, traffic_)) {
+      const bool is_waiting = std::ranges::any_of(injector_.orders(), [&](const Order& order) {
+        return order.fault.is_for_app() && order.words == words;
+      });
+      if (is_waiting && step.has_blanks) continue;
       const auto order = injector_.inject(words);
       if (order) {
         tell(words);
-        executed_.push_back({step.at, words});
+        executed_.push_back({step.at + postponed_, words});
+        const Duration lasts =
+            order->fault.is_for_requests() ? 0s : order->fault.lasts.value_or(0s);
+        upset_until_ = std::max(upset_until_, time_now() + lasts + 2 * kLookInterval);
       } else if (order.error().wrong_request && !step.has_blanks) {
         refusal_ = control::wrong_fault("{}: {}", in_quotes(words), order.error().message).error();
         return supervisor_.loop().stop();
@@ -185,10 +208,35 @@ class Run {
     if (const auto saved = save_plan(); !saved) tell(saved.error().message);
   }
 
+  // No broker refuses for good the retry of a write that it has taken. A client that is told so, or
+  // starts a new epoch at such a time, writes duplicates through no fault of its application.
+  bool has_writes_in_doubt() const {
+    return !watch_.has_resumed(upset_until_) && time_now() < upset_until_ + kResumingPatience;
+  }
+
   void aim() {
     std::set<std::string> judged;
     for (const audit::IdList& list : options_.audit.sent) judged.insert(list.topic);
     traffic_ = watch_.traffic(judged);
+    traffic_.commit_requests = commit_requests();
+  }
+
+  template <class Request>
+  bool app_has_sent() const {
+    return injector_.board().app_has_sent(Request::kApi.key);
+  }
+
+  std::vector<std::string> commit_requests() const {
+    using namespace kafka;
+    std::vector<std::string> names;
+    if (app_has_sent<EndTxnRequest>()) names.emplace_back("EndTxn");
+    const bool has_group = app_has_sent<OffsetFetchRequest>() || app_has_sent<JoinGroupRequest>();
+    if (app_has_sent<OffsetCommitRequest>() ||
+        (has_group && !app_has_sent<TxnOffsetCommitRequest>())) {
+      names.emplace_back("OffsetCommit");
+    }
+    if (names.empty()) names.emplace_back(app_has_sent<ProduceRequest>() ? "Produce" : "Fetch");
+    return names;
   }
 
   Result<> save_plan() const {
@@ -241,14 +289,38 @@ class Run {
     auto report = control::audit_cluster(supervisor_.cluster(), options_.audit,
                                          failures_.empty() ? kSettlingPatience : 2s);
     TRY(report);
-    report->failures = failures_;
+    report->failures.insert(report->failures.end(), failures_.begin(), failures_.end());
     report->doubts.insert(report->doubts.end(), doubts_.begin(), doubts_.end());
-    const auto touched = [this](const auto& fault) {
-      return fault.id > first_fault_ && fault.requests_affected > 0;
-    };
-    if (std::ranges::none_of(report->faults, touched))
-      report->doubts.emplace_back("no fault touched live traffic");
+    doubt_untested(*report);
     return std::move(*report);
+  }
+
+  // An application that met no fault has not passed.
+  void doubt_untested(audit::Report& report) const {
+    const auto has_struck = [&](std::string_view kind) {
+      return std::ranges::any_of(report.faults, [&](const audit::FaultRecord& fault) {
+        return fault.id > first_fault_ && fault.requests_affected > 0 &&
+               lower_case(fault.words).starts_with(kind);
+      });
+    };
+    const auto is_planned = [&](std::string_view kind) {
+      return std::ranges::any_of(options_.plan, [&](const Step& step) {
+        return lower_case(step.words).starts_with(kind);
+      });
+    };
+    if (!has_struck("")) {
+      report.doubts.emplace_back("no fault touched live traffic");
+    } else if (!app_has_sent<kafka::ProduceRequest>() && !app_has_sent<kafka::FetchRequest>()) {
+      report.doubts.emplace_back("the application neither wrote nor read; only --load did");
+    } else if (is_planned("crash-app") && !has_struck("crash-app")) {
+      report.doubts.emplace_back(
+          "the application never sent the request at which it was to be crashed");
+    }
+    for (const char* side : {"before", "after"}) {
+      const std::string kind = fmt::format("crash-app {}", side);
+      if (is_planned(kind) && !has_struck(kind))
+        report.notes.push_back(fmt::format("a crash {} a request: none came in time", side));
+    }
   }
 
   cluster::Supervisor& supervisor_;
@@ -267,6 +339,8 @@ class Run {
   Instant found_pending_;
   std::optional<Instant> connected_;
   size_t next_step_ = 0;
+  Duration postponed_{};  // The rest of the plan, by this much.
+  Instant upset_until_;
   Traffic traffic_;
   Plan executed_;
   std::vector<std::string> failures_;

@@ -16,7 +16,6 @@ void TrafficWatch::look() {
   survey_ = take_survey(cluster_);
   const Instant now = cluster::time_now();
   for (const cluster::PartitionView& partition : survey_.partitions) {
-    transactional_ = transactional_ || partition.name.topic == kTransactionsTopic;
     const auto end = partition.log_end.find(partition.leader);
     if (is_internal_topic(partition.name.topic) || end == partition.log_end.end()) continue;
     Growth& growth = logs_[partition.name];
@@ -37,6 +36,12 @@ bool TrafficWatch::has_records() const {
   return std::ranges::any_of(logs_, [](const auto& log) { return log.second.end > Offset(0); });
 }
 
+bool TrafficWatch::has_resumed(Instant since) const {
+  return std::ranges::none_of(logs_, [&](const auto& log) {
+    return since - kLately < log.second.last && log.second.last <= since;
+  });
+}
+
 bool TrafficWatch::groups_are_stable() const {
   return std::ranges::all_of(groups_, [&](const std::string& group) {
     const auto coordinator = control::coordinator_of(survey_, kOffsetsTopic, group);
@@ -47,7 +52,7 @@ bool TrafficWatch::groups_are_stable() const {
 }
 
 Traffic TrafficWatch::traffic(const std::set<std::string>& judged_topics) const {
-  Traffic traffic{.groups = {groups_.begin(), groups_.end()}, .transactional = transactional_};
+  Traffic traffic{.groups = {groups_.begin(), groups_.end()}};
   for (const Instant since : {cluster::time_now() - kLately, Instant::min()}) {
     for (const auto& [name, growth] : logs_) {
       if (growth.end == Offset(0) || growth.last < since) continue;

@@ -14,11 +14,14 @@ class TrafficWatch {
   explicit TrafficWatch(const cluster::LocalCluster& cluster) : cluster_(cluster) {}
 
   void look();
-  void look_at_groups();  // It waits for a broker that is cut off from its clients.
+  void look_at_groups();  // It waits for coordinators, which wait for their followers.
   bool has_records() const;
   bool has_groups() const { return !groups_.empty(); }
   bool groups_are_stable() const;
   Instant last_change() const { return last_change_; }  // Of a log's end or a committed offset.
+
+  // Whether each partition that grew shortly before that time has grown again since.
+  bool has_resumed(Instant since) const;
 
   // The partitions that grew lately or, if none did, all that hold records.
   Traffic traffic(const std::set<std::string>& judged_topics) const;
@@ -34,7 +37,6 @@ class TrafficWatch {
   std::map<PartitionName, Growth> logs_;
   std::set<std::string> groups_;
   std::map<std::string, std::map<PartitionName, Offset>> committed_;
-  bool transactional_ = false;
   Instant last_change_;
 };
 

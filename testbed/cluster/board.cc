@@ -48,6 +48,8 @@ void Board::withdraw_all(const Path& directory) {
   ::unlink(board->orders_.c_str());
   ++board->shared_->edition;
   for (App& app : board->apps()) app.keeper = 0;
+  board->load_keeper() = 0;
+  for (auto& sent : board->shared_->app_requests) sent = false;
 }
 
 Result<> Board::post(const std::vector<Order>& orders) const {

@@ -41,6 +41,10 @@ class Board {
   Tally& tally(FaultId id) const { return shared_->tallies.at(id % kMaxOrders); }
   std::atomic<int32_t>& working_clients(NodeId broker) const;
   std::array<App, kMaxApps>& apps() const { return shared_->apps; }
+  std::atomic<pid_t>& load_keeper() const { return shared_->load_keeper; }
+  std::atomic<bool>& app_has_sent(int16_t api) const {
+    return shared_->app_requests[static_cast<uint8_t>(api)];
+  }
 
  private:
   // All zeros is an empty board.
@@ -51,6 +55,8 @@ class Board {
     std::array<Tally, kMaxOrders> tallies;
     std::array<std::atomic<int32_t>, kMaxBrokers + 1> working_clients;
     std::array<App, kMaxApps> apps;
+    std::atomic<pid_t> load_keeper;
+    std::array<std::atomic<bool>, 256> app_requests;
   };
 
   Board(Path orders, std::shared_ptr<Shared> shared)

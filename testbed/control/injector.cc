@@ -234,15 +234,16 @@ void Injector::undo(FaultId id) {
   const Order order = *std::ranges::find(orders_, id, &Order::id);
   withdraw(id);
   const Kind kind = order.fault.kind;
-  if (kind == Kind::pause) resume_nodes(cluster(), order.nodes);
-  if (!order.fault.ends_nodes() && kind != Kind::disk_error && kind != Kind::disk_full) return;
 
-  // A node halts when its disk fails. One that another fault keeps down stays down.
+  // A node that another fault holds stays as it is.
   Nodes nodes = order.nodes;
   for (const Order& other : orders_) {
-    if (other.fault.ends_nodes())
-      std::erase_if(nodes, [&](NodeId node) { return other.is_on(node); });
+    if (kind == Kind::pause ? other.fault.kind != kind : !other.fault.ends_nodes()) continue;
+    std::erase_if(nodes, [&](NodeId node) { return other.is_on(node); });
   }
+  if (kind == Kind::pause) resume_nodes(cluster(), nodes);
+  const bool may_have_halted = kind == Kind::disk_error || kind == Kind::disk_full;
+  if (!order.fault.ends_nodes() && !may_have_halted) return;
   const auto started = start_nodes(supervisor_, nodes, Duration::zero());
   if (!started) report_failure(order.words, started.error().message);
 }

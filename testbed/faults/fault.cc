@@ -56,7 +56,7 @@ constexpr auto kGrammars = std::to_array<Grammar>({
     {"error", "API CODE", kFiltered},
     {"rebalance", "GROUP", kOnce},
     {"replay", "GROUP", "[--count N] [--every D]"},
-    {"crash-app", "before:API|after:API", kFiltered},
+    {"crash-app", "before:API|after:API", kFilteredFor},
     {"pause-app", "before:API|after:API", kFilteredFor},
 });
 constexpr auto kOthersNames =
@@ -182,7 +182,8 @@ Result<> take_request(const Words& operands, Fault& fault) {
     }
     name.remove_prefix(name.find(':') + 1);
     if (!fault.requests.count) fault.requests.count = 1;
-    if (fault.by == Duration::zero()) fault.by = kDefaultAppPause;
+    if (fault.kind == Fault::Kind::pause_app && fault.by == Duration::zero())
+      fault.by = kDefaultAppPause;
   }
   const auto api = parse_api(name, fault.kind == Fault::Kind::error ? ApiUse::error : ApiUse::any);
   TRY(api);

@@ -31,6 +31,12 @@ struct Order {
   bool is_on(NodeId node) const { return std::ranges::count(nodes, node) > 0; }
 };
 
+// Under `chaos`: who holds the other end of a connection.
+struct Owner {
+  std::optional<int> app;  // A running instance of the application.
+  bool is_load = false;
+};
+
 class Orders {
  public:
   virtual ~Orders() = default;
@@ -42,8 +48,8 @@ class Orders {
   virtual void count_affected(const Order& order) = 0;
   virtual void count_working_clients(int change) = 0;
 
-  // The running instance of the application that holds the other end, if there is one.
-  virtual std::optional<int> app_at(const Connection& /*connection*/) { return std::nullopt; }
+  virtual Owner owner_of(const Connection& /*connection*/) { return {}; }
+  virtual void note_app_request(int16_t /*api*/) {}
   virtual void strike_app(int /*app*/, const Order& /*order*/) {}
 };
 

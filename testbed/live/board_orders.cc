@@ -25,12 +25,20 @@ bool BoardOrders::claim(const Order& order) {
   return its_turn;
 }
 
-std::optional<int> BoardOrders::app_at(const Connection& connection) {
+Owner BoardOrders::owner_of(const Connection& connection) {
   std::vector<pid_t> keepers;
   for (const auto& app : board_.apps()) {
     if (const pid_t keeper = app.keeper) keepers.push_back(keeper);
   }
-  return cluster::root_holding_port(keepers, connection.remote_port());
+  const pid_t load = board_.load_keeper();
+  if (load != 0) keepers.push_back(load);
+  const auto keeper = cluster::root_holding_port(keepers, connection.remote_port());
+  return keeper == load ? Owner{.is_load = true} : Owner{keeper};
+}
+
+// Writing to it each time would pass its cache line from node to node.
+void BoardOrders::note_app_request(int16_t api) {
+  if (!board_.app_has_sent(api)) board_.app_has_sent(api) = true;
 }
 
 // The node does it, and at once, so that the application is struck exactly at this request.

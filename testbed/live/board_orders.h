@@ -14,7 +14,8 @@ class BoardOrders final : public Orders {
   bool claim(const Order& order) override;
   void count_affected(const Order& order) override { ++board_.tally(order.id).affected; }
   void count_working_clients(int change) override { board_.working_clients(self_) += change; }
-  std::optional<int> app_at(const Connection& connection) override;
+  Owner owner_of(const Connection& connection) override;
+  void note_app_request(int16_t api) override;
   void strike_app(int app, const Order& order) override;
 
  private:

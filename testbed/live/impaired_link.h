@@ -175,6 +175,7 @@ class ImpairedLink final : public Link<In, Out> {
         incoming_ = {};
         inner.reset();
         closing_.emplace(now, "the connection was reset");
+        if (receiver_) return close();
       }
       while (inner && !out.cut && outgoing_.due() <= now) inner->send(outgoing_.take());
       if (!receiver_) {
@@ -189,6 +190,10 @@ class ImpairedLink final : public Link<In, Out> {
         return receiver_->on_message(std::move(message));
       }
       if (!incoming_.empty() || !closing_ || now < closing_->first) return plan();
+      close();
+    }
+
+    void close() {
       timer_.cancel();
       std::exchange(receiver_, nullptr)->on_closed(std::string(closing_->second));
     }

@@ -1,5 +1,6 @@
 #include "testbed/tap/tap.h"
 
+#include "base/lookup.h"
 #include "broker/broker.h"
 #include "testbed/tap/tapped_connection.h"
 
@@ -14,11 +15,14 @@ Tap::Tap(const World& world, NodeId self, Orders& orders, ledger::Writer* ledger
       cover_(std::move(cover)) {
   if (!ledger_) return;
   world.events.subscribe([this](const Event& event) { note(event); });
+  // A fault may have broken the connection without the broker having heard of it yet.
   world.events.on_written = [this](const Transfer& written) {
-    connections_.at(written.connection)->on_written(written);
+    if (auto* tapped = lookup(connections_, written.connection)) (*tapped)->on_written(written);
   };
   world.events.on_served = [this](const Transfer& served) {
-    const std::string& client = connections_.at(served.connection)->client();
+    auto* tapped = lookup(connections_, served.connection);
+    if (!tapped) return;
+    const std::string& client = (*tapped)->client();
     if (client == kTestbedClient) return;
     ledger_->add(ledger::Served{served.partition, client, served.epoch,
                                 log_of(served.partition).start(), served.from, served.end});

@@ -29,7 +29,11 @@ void fail_partitions(ProduceResponse::Topic& topic, ErrorCode code) {
 }  // namespace
 
 TappedConnection::TappedConnection(Tap& tap, std::unique_ptr<Connection> client)
-    : tap_(tap), client_(std::move(client)), hold_timer_(tap.clock_), close_timer_(tap.clock_) {
+    : tap_(tap),
+      client_(std::move(client)),
+      hold_timer_(tap.clock_),
+      crash_timer_(tap.clock_),
+      close_timer_(tap.clock_) {
   if (tap_.ledger_) witness_.emplace(*tap_.ledger_);
 }
 
@@ -61,13 +65,13 @@ void TappedConnection::pause_reading(bool paused) {
 }
 
 std::string TappedConnection::remote_host() const {
-  const auto instance = app();
+  const auto instance = owner().app;
   return (client_ ? client_->remote_host() : "") + (instance ? app_tag(*instance) : "");
 }
 
-std::optional<int> TappedConnection::app() const {
-  if (!app_) app_ = client_ ? tap_.orders_.app_at(*client_) : std::nullopt;
-  return *app_;
+const Owner& TappedConnection::owner() const {
+  if (!owner_) owner_ = client_ ? tap_.orders_.owner_of(*client_) : Owner();
+  return *owner_;
 }
 
 void TappedConnection::on_message(Bytes request) {
@@ -101,6 +105,7 @@ std::optional<Order> TappedConnection::choose_fault(const Pending& pending, cons
   if (client_id_ == kTestbedClient) return std::nullopt;
   const bool works = is_work(pending.header.api_key);
   if (works && !std::exchange(working_, true)) tap_.orders_.count_working_clients(1);
+  if (works && !owner().is_load) tap_.orders_.note_app_request(pending.header.api_key);
 
   const bool awaits_reply = !produce || produce->acks != kafka::Acks::none;
   std::optional<Order> chosen;
@@ -125,7 +130,7 @@ bool TappedConnection::matches(const Order& order, const Pending& pending,
                                    partition_named(tap_.image(), {*filter.topic}).topic)) {
     return false;
   }
-  return !(filter.only_app || order.fault.is_for_app()) || app();
+  return !(filter.only_app || order.fault.is_for_app()) || owner().app;
 }
 
 // A fault on a node touches the requests that come to it, and the writes that it should copy.
@@ -147,8 +152,15 @@ bool TappedConnection::touches(const Order& order, const Produce& produce) const
 bool TappedConnection::carry_out(const Order& order, Pending& pending, Bytes& request,
                                  Produce& produce) {
   const Fault& fault = order.fault;
-  if (tap_.ledger_) tap_.ledger_->add(ledger::FaultStruck{order.id});
-  if (fault.is_for_app()) tap_.orders_.strike_app(*app(), order);
+  const auto strike = [this, order] {
+    if (tap_.ledger_) tap_.ledger_->add(ledger::FaultStruck{order.id});
+    if (order.fault.is_for_app()) tap_.orders_.strike_app(*owner().app, order);
+  };
+  if (fault.kind == Fault::Kind::crash_app && fault.by > Duration::zero()) {
+    crash_timer_.start(fault.by, strike);
+    return true;
+  }
+  strike();
   if (fault.kind == Fault::Kind::error) return refuse(order, pending, request, produce);
 
   const bool crashes = fault.kind == Fault::Kind::crash_app;

@@ -62,7 +62,7 @@ class TappedConnection final : public Connection, Receiver<Bytes> {
   bool client_listens();
   void hang_up();
   void close_when_done();
-  std::optional<int> app() const;
+  const Owner& owner() const;
 
   Tap& tap_;
   std::unique_ptr<Connection> client_;  // Null once either side has hung up.
@@ -72,11 +72,12 @@ class TappedConnection final : public Connection, Receiver<Bytes> {
   std::string client_id_;
   std::deque<Pending> pending_;
   std::optional<Hold> hold_;
-  mutable std::optional<std::optional<int>> app_;
+  mutable std::optional<Owner> owner_;
   bool working_ = false;
   bool doomed_ = false;  // A reply is to be dropped, so no later request takes effect.
   Instant seen_listening_;
   Timer hold_timer_;
+  Timer crash_timer_;
   Timer close_timer_;
   Lifetime lifetime_;
 };

@@ -263,6 +263,27 @@ def test_side_effects_are_counted_and_reported_as_text(shop, tmp_path):
     assert "\x1b" not in text
 
 
+def test_an_effect_of_an_aborted_record_and_an_empty_list(shop, tmp_path):
+    producer = Producer(shop.client, "t").start()
+    producer.write("orders", b'{"id": 1}')
+    producer.abort()
+    shop.write(b'{"id": 2}')
+    (tmp_path / "done").write_text("1\n2\n")
+    report = shop.audit(
+        "--id", "json:/id", "--processed", f"orders:{tmp_path}/done", "--sent", "orders:/dev/null"
+    )
+    assert "read_committed" in report["failures"][0]
+    assert report["doubts"] == ['--sent lists no id for "orders"']
+
+
+def test_an_output_is_not_blamed_for_the_duplicates_of_its_input(shop):
+    shop.kcat("orders", "twice", "twice", "once")
+    shop.kcat("shipped", "twice", "twice", "once", "once")
+    findings = shop.audit(*BY_KEY, "--expect", "orders:shipped")["findings"]
+    stages = {f["examples"][0]["id"]: f["stage"] for f in findings if f["topic"] == "shipped"}
+    assert stages == {"twice": "producer", "once": "consumer"}
+
+
 def test_a_retry_that_is_overtaken(shop):
     shop.fault("error Produce NOT_ENOUGH_REPLICAS --count 1")
     first = batch_of(b"first")

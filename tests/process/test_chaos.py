@@ -96,6 +96,30 @@ def test_an_application_that_ends_before_any_fault_is_inconclusive():
     assert report["doubts"] == ["no fault touched live traffic"]
 
 
+@pytest.mark.slow
+def test_an_application_that_never_connects_is_inconclusive():
+    options = ["--duration", "1s", "--faults", "drop-reply", "--drain", "5s"]
+    report = chaos("--load", LOAD, *options, app="sleep 600")
+    assert report["doubts"] == ["the application neither wrote nor read; only --load did"]
+
+
+def test_a_reader_without_a_group_is_crashed_at_a_fetch():
+    app = "echo >> lives; exec kcat -C -q -b $KAFKA_BOOTSTRAP_SERVERS -t orders"
+    chaos(
+        "--topic",
+        "orders",
+        "--load",
+        LOAD,
+        "--duration",
+        "2s",
+        "--faults",
+        "none",
+        "--crash-app",
+        app=app,
+    )
+    assert len(Path("lives").read_text()) > 1
+
+
 def test_work_that_is_left_is_inconclusive():
     reader = f"{HIGHWATER} consume orders --group g --from-beginning --until-end"
     writer = f"echo x | {HIGHWATER} produce orders"

@@ -6,7 +6,7 @@ import pytest
 
 import apis
 from batches import batch_of, now_ms, split_batches
-from client import only_partition, produce_request
+from client import fetch_request, only_partition, produce_request
 from groups import HEARTBEAT, Group
 from harness import BROKERS, assert_stays, wait_for
 from transactions import Producer
@@ -74,6 +74,22 @@ def test_a_restart_closes_connections(shop, fault):
     ] == restarted
     shop.client.await_serving("orders", isr=BROKERS)
     assert shop.read() == [b"before"]
+
+
+def test_a_pause_outlasts_a_shorter_one(shop):
+    shop.fault("pause 1 --for 500ms")
+    shop.fault("pause 1")
+    wait_for(lambda: len(shop.fault("list")["faults"]) == 1, "the first to end")
+    assert is_silent(shop.cluster.nodes[1]["kafka"])
+
+
+def test_a_reset_of_a_cut_connection_whose_fetch_waits(shop):
+    shop.write(b"x")
+    with shop.client.connect(shop.leader) as connection:
+        connection.send(apis.FETCH, fetch_request("orders", min_bytes=1000, wait_ms=700))
+        shop.fault(f"isolate {shop.leader} --from clients")
+        shop.fault(f"reset {shop.leader} --from clients")
+    assert_stays(lambda: shop.cluster.crashed() == [], "the broker lives", 1)
 
 
 def test_pause_and_resume(shop):
