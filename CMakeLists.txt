@@ -53,6 +53,8 @@ highwater_library(simulation testbed/sim/random USES workload)
 highwater_library(campaign testbed/campaign USES simulation)
 highwater_web_page(web testbed/page/web)
 highwater_library(page testbed/page USES simulation PRIVATE web nlohmann_json::nlohmann_json)
+highwater_library(lab testbed/lab USES page PRIVATE PkgConfig::yaml)
+highwater_embed_lessons(lab lessons)
 
 # The page of a real cluster.
 highwater_library(watch testbed/watch USES live page PRIVATE nlohmann_json::nlohmann_json)
@@ -60,7 +62,7 @@ highwater_library(watch testbed/watch USES live page PRIVATE nlohmann_json::nloh
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
-  highwater_chaos highwater_campaign highwater_watch
+  highwater_chaos highwater_campaign highwater_lab highwater_watch
   CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 

@@ -11,7 +11,7 @@ FROM debian:12-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
       curl libfmt9 libgrpc++1.51 libisal2 liblz4-1 libprotobuf32 librocksdb7.8 libsnappy1v5 \
-      libprometheus-cpp-core1.0 libspdlog1.10 libzstd1 zlib1g \
+      libprometheus-cpp-core1.0 libspdlog1.10 libyaml-cpp0.7 libzstd1 zlib1g \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home highwater \
  && install -d -o highwater -g highwater /var/lib/highwater \

@@ -48,3 +48,16 @@ function(highwater_web_page name folder)
     DEPENDS ${files} ${script})
   add_library(highwater_${name} STATIC ${output})
 endfunction()
+
+# Adds the lessons in that folder to a library.
+function(highwater_embed_lessons name folder)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.yaml)
+  set(output ${PROJECT_BINARY_DIR}/generated/lessons.cc)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed_lessons.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/${folder} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${files} ${script})
+  target_sources(highwater_${name} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

@@ -1,0 +1,22 @@
+format: 1
+title: The leader dies ahead of its followers
+story: >
+  With acks=1 the leader answers as soon as it has the record itself. Its followers are a little
+  behind when it dies, and one of them takes over.
+anomaly: lost
+broken:
+  producer.acks: 1
+fixed:
+  producer.acks: all
+script:
+  - run producer
+  - 1s delay leader:orders/0 --by 2s --from brokers --for 600ms
+  - say The followers fall behind. With acks=1 the leader acknowledges all the same.
+  - 1500ms kill leader:orders/0 --for 2s
+  - say A follower takes over, with only what it had fetched.
+moral: >
+  acks=all waits for every member of the ISR, and only those can be elected. It has been the
+  default of Kafka's Java client since 3.0.
+code:
+  file: broker/replication/leader.cc
+  function: Leader::acknowledges

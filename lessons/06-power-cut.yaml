@@ -1,0 +1,22 @@
+format: 1
+title: Every replica loses its page cache
+story: >
+  Kafka does not sync a record before it acknowledges it. It trusts that replicas fail apart, and
+  here they share one power supply.
+anomaly: lost
+settings:
+  app.records: 200
+broken:
+  topic.flush.messages: 9223372036854775807
+fixed:
+  topic.flush.messages: 1
+script:
+  - run producer
+  - 2500ms say All three replicas have acknowledged records that are only in memory.
+  - power-cut 1 2 3 --for 1s
+moral: >
+  Replication covers failures that come one at a time. For those that come together, a replica
+  must sync before it counts, and that costs latency.
+code:
+  file: storage/log.cc
+  function: Log::counted_end

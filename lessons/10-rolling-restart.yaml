@@ -1,0 +1,23 @@
+format: 1
+title: Too few retries to outlast a restart
+story: >
+  The brokers are restarted one after another. Each hand-over refuses a few writes with an error
+  that says to try again.
+anomaly: abandoned
+settings:
+  app.sending: unchecked
+  app.records: 2000
+  app.interval.ms: 2
+broken:
+  producer.retries: 0
+fixed:
+  producer.retries: 2147483647
+script:
+  - run producer
+  - 500ms rolling-restart
+  - 6s
+moral: >
+  Do not count retries. Leave them unlimited, and let delivery.timeout.ms be the only budget.
+code:
+  file: client/core/producer/partition_queue.cc
+  function: PartitionQueue::on_failure

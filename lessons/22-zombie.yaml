@@ -1,0 +1,31 @@
+format: 1
+title: A paused instance wakes and writes again
+story: >
+  A consumer that writes results stands still with records in hand. The group gives its partition
+  to another, which does the work. Then the first wakes.
+anomaly: duplicated
+topics:
+  orders: {}
+  shipments: {}
+settings:
+  app.output: shipments
+  app.unique: true
+  app.records: 40
+  app.process.ms: 50
+  consumer.isolation.level: read_committed
+broken:
+  app.transactions: false
+fixed:
+  app.transactions: true
+script:
+  - run producer
+  - 500ms run consumer-a
+  - 1500ms stall consumer-a 6s
+  - run consumer-b
+  - 9s
+moral: >
+  A zombie cannot be kept from writing, only from committing. In a transaction its results stand
+  or fall with its offsets, which the group refuses.
+code:
+  file: broker/groups/group.cc
+  function: Group::admit_commit

@@ -1,0 +1,31 @@
+format: 1
+title: A follower obeys a deposed leader
+story: >
+  Broker 3 hears of elections late. The present leader counts its fetch from an earlier epoch, and
+  then it cuts what it has vouched for on the word of a deposed one.
+anomaly: lost
+broken:
+  safeguard.epoch-fencing: off
+fixed:
+  safeguard.epoch-fencing: on
+script:
+  - write orders a
+  - restart 1
+  - await leader orders 2
+  - await isr orders 1,2,3
+  - delay 3 --from controllers --by 500ms
+  - elect-preferred
+  - await leader orders 1
+  - cut controller 1 --one-way
+  - say Broker 1 never learns that it has handed over.
+  - stop 1
+  - await leader orders 2
+  - send orders b
+  - wait 100ms
+  - kill 2
+  - wait 1s
+moral: >
+  Since KIP-320 each request names the leader epoch that it believes in, and any other is refused.
+code:
+  file: broker/replication/leader.cc
+  function: Leader::check_epoch

@@ -1,0 +1,26 @@
+format: 1
+title: Nobody is known to be complete
+story: >
+  Both replicas restart uncleanly, so neither is eligible. Kafka then elects the last leader.
+anomaly: lost
+topics:
+  orders: {replicas: [1, 2]}
+broken:
+  safeguard.longest-log-recovery: off
+fixed:
+  safeguard.longest-log-recovery: on
+script:
+  - write orders a
+  - kill 2
+  - await isr orders 1
+  - power-cut 1 --for 3s
+  - say The leader returns first, without the record. Only broker 2 still has it.
+  - wait 6s
+  - start 2
+  - await isr orders 1,2
+moral: >
+  The controller waits for enough candidates, asks each for its last epoch and log end, and elects
+  the longest log.
+code:
+  file: broker/controller/election.cc
+  function: elect

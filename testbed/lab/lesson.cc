@@ -1,0 +1,128 @@
+#include "testbed/lab/lesson.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "base/setting_text.h"
+
+namespace highwater::lab {
+namespace {
+
+constexpr int kLessonFormat = 1;
+constexpr int kMaxLessonBrokers = 9;
+constexpr int kMaxLessonPartitions = 100;
+constexpr size_t kMaxLessonTopics = 10;
+constexpr size_t kMaxLessonSteps = 1000;
+
+// The library throws, so this does too, until `Lesson::parse`.
+void require(bool condition, const YAML::Node& where, const std::string& complaint) {
+  if (!condition) throw YAML::Exception(where.Mark(), complaint);
+}
+
+std::string text_of(const YAML::Node& node) {
+  require(node.IsScalar(), node, "expected text or a number");
+  return std::string(trimmed(node.Scalar()));
+}
+
+int number_of(const YAML::Node& node, int most) {
+  const auto number = parse_integer(text_of(node));
+  require(number && *number >= 1 && *number <= most, node,
+          fmt::format("expected a number from 1 to {}", most));
+  return static_cast<int>(*number);
+}
+
+using Readers = std::map<std::string, std::function<void(const YAML::Node&)>>;
+
+void read_fields(const YAML::Node& node, const Readers& readers) {
+  require(node.IsMap() || node.IsNull(), node, "expected keys with values");
+  for (const auto& field : node) {
+    const auto reader = readers.find(lower_case(text_of(field.first)));
+    if (reader != readers.end()) {
+      if (!field.second.IsNull()) reader->second(field.second);
+      continue;
+    }
+    std::vector<std::string> names;
+    for (const auto& [name, unused] : readers) names.push_back(name);
+    require(
+        false, field.first,
+        fmt::format("{} is none of {}", in_quotes(text_of(field.first)), fmt::join(names, ", ")));
+  }
+}
+
+auto into(std::string& text) {
+  return [&text](const YAML::Node& node) { text = text_of(node); };
+}
+
+auto into(Properties& settings) {
+  return [&settings](const YAML::Node& node) {
+    require(node.IsMap(), node, "expected settings with values");
+    for (const auto& entry : node) {
+      require(!entry.second.IsNull(), entry.first, "this setting has no value");
+      settings[lower_case(text_of(entry.first))] = text_of(entry.second);
+    }
+  };
+}
+
+void read_topics(const YAML::Node& node, Lesson& lesson) {
+  require(node.IsMap() && node.size() <= kMaxLessonTopics, node,
+          fmt::format("expected up to {} topics by name", kMaxLessonTopics));
+  for (const auto& entry : node) {
+    Lesson::Topic& topic = lesson.topics.emplace_back(Lesson::Topic{text_of(entry.first)});
+    const auto read_replicas = [&](const YAML::Node& list) {
+      require(list.IsSequence(), list, "expected a list of brokers");
+      for (const auto& broker : list)
+        topic.replicas.push_back(number_of(broker, kMaxLessonBrokers));
+    };
+    read_fields(
+        entry.second,
+        {{"partitions",
+          [&](const auto& count) { topic.partitions = number_of(count, kMaxLessonPartitions); }},
+         {"leader", [&](const auto& id) { topic.leader = number_of(id, kMaxLessonBrokers); }},
+         {"replicas", read_replicas}});
+  }
+}
+
+}  // namespace
+
+Result<Lesson> Lesson::parse(const std::string& name, const std::string& text,
+                             const std::string& file) {
+  Lesson lesson{.name = name, .title = name};
+  const auto read_script = [&](const YAML::Node& steps) {
+    require(steps.IsSequence() && steps.size() <= kMaxLessonSteps, steps,
+            fmt::format("expected a list of up to {} steps", kMaxLessonSteps));
+    for (const auto& step : steps)
+      lesson.script.push_back({text_of(step), fmt::format("{}:{}", file, step.Mark().line + 1)});
+  };
+  const auto read_format = [](const YAML::Node& format) {
+    require(parse_integer(text_of(format)) == kLessonFormat, format,
+            fmt::format("this program reads format {}, not {}", kLessonFormat,
+                        in_quotes(text_of(format))));
+  };
+  const auto read_code = [&](const YAML::Node& code) {
+    read_fields(code, {{"file", into(lesson.code_file)}, {"function", into(lesson.code_function)}});
+  };
+  try {
+    read_fields(YAML::Load(text),
+                {{"format", read_format},
+                 {"title", into(lesson.title)},
+                 {"story", into(lesson.story)},
+                 {"moral", into(lesson.moral)},
+                 {"anomaly", into(lesson.anomaly)},
+                 {"code", read_code},
+                 {"brokers",
+                  [&](const auto& count) { lesson.brokers = number_of(count, kMaxLessonBrokers); }},
+                 {"topics", [&](const auto& topics) { read_topics(topics, lesson); }},
+                 {"settings", into(lesson.settings)},
+                 {"broken", into(lesson.broken)},
+                 {"fixed", into(lesson.fixed)},
+                 {"script", read_script}});
+  } catch (const YAML::Exception& error) {
+    return fail("{}:{}: {}", file, std::max(error.mark.line, 0) + 1, error.msg);
+  }
+  if (lesson.script.empty()) return fail("{}: a lesson needs a script", file);
+  if (lesson.topics.empty()) lesson.topics.push_back({"orders"});
+  return lesson;
+}
+
+}  // namespace highwater::lab

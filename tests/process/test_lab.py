@@ -1,0 +1,117 @@
+"""Every lesson, and `highwater lab` around them."""
+
+import json
+import re
+
+import pytest
+
+from harness import HIGHWATER, ROOT, repeat_flag, run
+from sites import assert_refused
+
+NAMES = [path.stem.split("-", 1)[1] for path in sorted((ROOT / "lessons").glob("*.yaml"))]
+
+
+def lab(*words):
+    return json.loads(run(HIGHWATER, "lab", *words, "--json").stdout)
+
+
+def test_the_list_has_every_safeguard_and_the_manual_has_the_rest():
+    listed = [lesson["name"] for lesson in lab()["lessons"]]
+    safeguards = run(HIGHWATER, "sim", "--list-safeguards").stdout.split()
+    courses = re.findall(
+        r"^\| (?:The \w+|Transactions) \|(.*)", (ROOT / "docs/lessons.md").read_text(), re.M
+    )
+    assert listed == NAMES
+    assert sorted(listed) == sorted(safeguards + re.findall(r"`(.*?)`", "".join(courses)))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_lesson(name):
+    lesson = lab(name)
+    assert lesson["broken"]["anomaly"] == lesson["shows"]
+    assert (lesson["fixed"]["anomaly"], lesson["fixed"]["verdict"]) == (None, "ok")
+    assert lesson["broken"]["timeline"]
+    assert lab(name, "--broken", *repeat_flag("--set", lesson["fix"]))["broken"]["anomaly"] is None
+
+    source = (ROOT / lesson["code"]["file"]).read_text()
+    assert re.search(rf"^\S.* {lesson['code']['function']}\(", source, re.M)
+
+
+def test_the_figures_that_lessons_give():
+    split_brain = lab("split-brain", "--broken")["broken"]
+    assert 1100 < split_brain["lost"] < 1300
+    assert {finding["partition"] for finding in split_brain["findings"]} == {0, 1, 2}
+    lease = {"broker.leader.lease.enable": "true", "broker.session.timeout.ms": 2000}
+    assert lab("split-brain", "--broken", *repeat_flag("--set", lease))["broken"]["lost"] < 200
+
+    [repeated, _] = lab("rebalance", "--broken")["broken"]["findings"]
+    assert (repeated["examples"][0]["offset"], repeated["count"]) == (300, 200)
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "anomaly"),
+    [
+        ("swallowed-error", ["--set", "app.on.error=dead-letter"], None),
+        ("auto-commit", ["--set", "app.workers=false"], None),
+        ("half-transaction", ["--set", "app.transactions=true"], "half_transaction"),
+        (
+            "retry-duplicates",
+            ["--set", "producer.enable.idempotence=true", "--without", "sequence-check"],
+            "duplicated",
+        ),
+    ],
+)
+def test_what_the_morals_say(name, words, anomaly):
+    assert lab(name, "--broken", *words)["broken"]["anomaly"] == anomaly
+
+
+def test_an_exported_lesson_runs_as_an_editor_saves_it(tmp_path):
+    text = run(HIGHWATER, "lab", "acks-1", "--export").stdout
+    edited = text.replace("script:", "\nScript:  ").replace("run producer", "Run  producer ")
+    (tmp_path / "mine.yaml").write_bytes(("\ufeff" + edited).replace("\n", "\r\n").encode())
+    assert lab(tmp_path / "mine.yaml")["broken"] == lab("acks-1")["broken"]
+
+
+def test_the_text_and_the_report(tmp_path):
+    text = run(HIGHWATER, "lab", "acks-1", "--report", tmp_path / "acks-1.html").stdout
+    assert re.search(r"^anomaly +lost +none$", text, re.M)
+    assert "cuts its log" in text
+    assert text.endswith("Leader::acknowledges in broker/replication/leader.cc\n")
+    page = (tmp_path / "acks-1.html").read_text()
+    assert "Broken: producer.acks=1" in page
+    assert "Fixed: producer.acks=all" in page
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["acks-2"], "split-brain"),
+        (["acks-1", "--set", "acks=all"], "producer."),
+        (["acks-1", "--set", "producer.ack=all"], "acks"),
+        (["acks-1", "--set", "app.dedup=maybe"], "atomic"),
+        (["acks-1", "--set", "topic.flush.message=1"], "flush.message"),
+        (["acks-1", "--without", "luck"], "--list-safeguards"),
+        (["acks-1", "--brokn"], "--brokn"),
+        (["--export"], "name a lesson"),
+    ],
+)
+def test_wrong_usage(words, cause):
+    assert_refused(run(HIGHWATER, "lab", *words, check=False), 2, cause)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("format: 2\n", "mine.yaml:1: this program reads format 1"),
+        ("title: x\nscirpt: []\n", "mine.yaml:2"),
+        ("script:\n  - wait 1s\n  - explode 1\n", "mine.yaml:3"),
+        ("script:\n  - kill 7\n", "no node"),
+        ("script:\n  - 1h\n", "at most"),
+        ("script:\n  - crash consumer\n", "has not been run"),
+        ("script: [", "mine.yaml:"),
+        ("", "needs a script"),
+    ],
+)
+def test_a_wrong_file(tmp_path, text, cause):
+    (tmp_path / "mine.yaml").write_text(text)
+    assert_refused(run(HIGHWATER, "lab", tmp_path / "mine.yaml", check=False), 2, cause)
