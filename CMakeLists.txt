@@ -59,11 +59,15 @@ highwater_embed_lessons(lab lessons)
 # The page of a real cluster.
 highwater_library(watch testbed/watch USES live page PRIVATE nlohmann_json::nlohmann_json)
 
+# The benchmark, whose load runs in either.
+highwater_library(bench testbed/bench USES client cluster PRIVATE nlohmann_json::nlohmann_json)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(highwater ${cli_sources})
 target_link_libraries(highwater PRIVATE
   highwater_chaos highwater_campaign highwater_lab highwater_watch
   CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(highwater PRIVATE highwater_bench)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
 
 if(HIGHWATER_TESTS)

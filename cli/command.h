@@ -101,5 +101,6 @@ std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> chaos_command();
 std::unique_ptr<Command> sim_command();
 std::unique_ptr<Command> lab_command();
+std::unique_ptr<Command> bench_command();
 
 }  // namespace highwater::cli

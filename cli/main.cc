@@ -18,9 +18,9 @@ namespace highwater::cli {
 namespace {
 
 constexpr std::array kCommands = {
-    up_command,    down_command,    node_command,    status_command, topic_command,
-    group_command, produce_command, consume_command, probe_command,  dump_log_command,
-    fault_command, audit_command,   chaos_command,   sim_command,    lab_command,
+    up_command,      down_command,    node_command,  status_command,   topic_command, group_command,
+    produce_command, consume_command, probe_command, dump_log_command, fault_command, audit_command,
+    chaos_command,   sim_command,     lab_command,   bench_command,
 };
 
 using Words = std::vector<std::string>;

@@ -1,0 +1,188 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "cli/client_command.h"
+#include "testbed/bench/report.h"
+#include "testbed/bench/summary.h"
+#include "testbed/bench/trial.h"
+#include "testbed/cluster/local_cluster.h"
+
+namespace highwater::cli {
+namespace {
+
+class BenchCommand final : public Command {
+ public:
+  Usage usage() override {
+    const auto shaping = [this](const std::string& name, std::string value, std::string help) {
+      return Option{"--" + name, std::move(value), &request_.options[name], std::move(help)};
+    };
+    return {
+        .name = "bench",
+        .summary = "Measure throughput and latency, and read every record back",
+        .options =
+            {{"--compare", "KEY=VALUE,VALUE...", &request_.comparisons,
+              "Variants that take turns: any producer or topic setting, or an option such as rtt"},
+             shaping("record-size", "SIZE", "Bytes in each record's value (default: 1KiB)"),
+             shaping("rate", "N|max",
+                     "Records a second, timed from when each is due (default: max)"),
+             shaping("partitions", "N", "Of the topic (default: 6)"),
+             shaping("producers", "N",
+                     "Each has a connection and one partition (default: one for each, up to 64)"),
+             shaping("replicas", "N", "Of each partition (default: 3, or all brokers if fewer)"),
+             shaping("transaction-size", "N",
+                     "Commit after so many records (default: 0, for none)"),
+             shaping("warmup", "D", "Load before each run that does not count (default: 2s)"),
+             shaping("duration", "D", "Of each run (default: 5s)"),
+             {"--repeat", "N", &repeat_, "Runs of each variant (default: 3)", 1, 1000},
+             shaping("rtt", "D", "Add this to every round trip, of clients and between nodes"),
+             {"--fault", "FAULT", &request_.fault, "Apply it a third of the way into each run"},
+             set_option(assignments_,
+                        "A producer or topic setting; broker.KEY for a temporary cluster"),
+             shaping("topic", "NAME", "Created and deleted for each run (default: bench)"),
+             {"--dir", "DIR", &directory_,
+              "A running cluster (default: $HIGHWATER_DIR or ./highwater-data, else a temporary "
+              "one)"},
+             {"--bootstrap-server", "HOST:PORT,...", &bootstrap_, "Any cluster, in place of --dir"},
+             {"--report", "FILE.html", &report_, "Also write one page with plots"},
+             json_option(json_)},
+        .examples = {"highwater bench --compare acks=0,1,all --rtt 1ms --report acks.html",
+                     "highwater bench --compare acks=1,all --fault 'kill leader:bench/0'",
+                     "highwater bench --bootstrap-server localhost:9092 --rate 5000"}};
+  }
+
+  int run() override {
+    const Answer<> outcome = execute();
+    if (outcome) return kSuccess;
+    const client::Failure& cause = outcome.error();
+    return complain(cause.code == ErrorCode::invalid_config ? kWrongUsage : kFailure,
+                    cause.message);
+  }
+
+ private:
+  Answer<> execute() {
+    const auto plan = make_plan();
+    TRY(plan);
+    TRY(check_report_can_be_written());
+    catch_interrupts();
+    allow_many_connections();
+    const auto site = find_site(*plan);
+    TRY(site);
+    const auto results = measure(*plan, **site);
+    show_progress("");
+    TRY(results);
+
+    print(json_ ? bench::summary_json(*results) : bench::summary_text(*results));
+    if (!report_.empty() && !(std::ofstream(report_) << bench::report_html(*results)).flush()) {
+      return gave_up("cannot write {}: {}", report_, os::error_text());
+    }
+    if (const auto breach = results->breach()) return gave_up("{}", *breach);
+    return {};
+  }
+
+  Answer<bench::Plan> make_plan() {
+    if (!directory_.empty() && !bootstrap_.empty()) {
+      return wrong_usage("--dir and --bootstrap-server exclude each other");
+    }
+    const auto settings = read_assignments(assignments_);
+    TRY(settings);
+    request_.settings = *settings;
+    std::erase_if(request_.options, [](const auto& option) { return option.second.empty(); });
+    auto plan = bench::Plan::make(request_);
+    if (!plan) return wrong_usage("{}", plan.error().message);
+    return std::move(*plan);
+  }
+
+  // Now, and not after minutes of measuring.
+  Answer<> check_report_can_be_written() const {
+    if (report_.empty()) return {};
+    const bool existed = cluster::file_exists(report_);
+    if (!std::ofstream(report_, std::ios::app)) {
+      return wrong_usage("--report: cannot write {}: {}", report_, os::error_text());
+    }
+    if (!existed) ::unlink(report_.c_str());
+    return {};
+  }
+
+  static void allow_many_connections() {
+    if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+      files.rlim_cur = files.rlim_max;
+      ::setrlimit(RLIMIT_NOFILE, &files);
+    }
+  }
+
+  Answer<std::unique_ptr<bench::Site>> find_site(const bench::Plan& plan) const {
+    const auto usual = cluster::LocalCluster::open(DirectoryOption().path());
+    const bool temporary =
+        bootstrap_.empty() && directory_.empty() && !(usual && usual->is_running());
+    auto site = temporary             ? bench::Site::start(plan.broker_settings)
+                : !bootstrap_.empty() ? bench::Site::at(bootstrap_)
+                : !directory_.empty() ? bench::Site::in(std::filesystem::absolute(directory_))
+                                      : bench::Site::in(usual->layout.directory);
+    if (!site && site.error().wrong_request) return wrong_usage("{}", site.error().message);
+    if (!site) return gave_up("{}", site.error().message);
+
+    const std::string& which = (*site)->description();
+    if (!temporary && !plan.broker_settings.empty()) {
+      return wrong_usage("broker settings are for a temporary cluster, and this is {}", which);
+    }
+    if (plan.needs_control() && !(*site)->has_control()) {
+      return wrong_usage(
+          "--rtt and --fault need a cluster of `highwater up`, named by its "
+          "directory, and this is {}",
+          which);
+    }
+    if ((*site)->stores_in_memory())
+      warn("the cluster stores in memory, where fsync costs nothing");
+    return std::move(*site);
+  }
+
+  Answer<bench::Results> measure(const bench::Plan& plan, const bench::Site& site) const {
+    const auto admin_waiting = [&](const char* millis) {
+      return client::Admin::create({{"bootstrap.servers", site.bootstrap()},
+                                    {"socket.connection.setup.timeout.ms", "3000"},
+                                    {"default.api.timeout.ms", millis}});
+    };
+    // Silence at first is more often a wrong address than an outage.
+    auto admin = admin_waiting("10000");
+    TRY(admin);
+    TRY(admin->describe_cluster());
+    admin = admin_waiting("60000");
+    TRY(admin);
+
+    bench::Results results{site.description(), plan.fault};
+    for (const bench::Variant& variant : plan.variants) results.variants.push_back({variant});
+    // In turns, so that a drift in the machine's speed falls on every variant.
+    const size_t runs = repeat_.value_or(3) * plan.variants.size();
+    for (size_t number = 0; number < runs; ++number) {
+      bench::VariantResult& result = results.variants[number % plan.variants.size()];
+      const auto go_on = [&](std::string_view stage) {
+        show_progress(fmt::format("run {} of {}: {}", number + 1, runs, stage));
+        return !interrupted();
+      };
+      auto run = bench::Trial{site, *admin, result.variant, plan.fault, go_on}.run();
+      TRY(run);
+      result.runs.push_back(std::move(*run));
+    }
+    return results;
+  }
+
+  static void show_progress(const std::string& line) {
+    if (::isatty(STDERR_FILENO) == 1) std::fprintf(stderr, "\r\033[K%s", line.c_str());
+  }
+
+  bench::PlanRequest request_;
+  std::vector<std::string> assignments_;
+  std::optional<int> repeat_;
+  std::string directory_;
+  std::string bootstrap_;
+  std::string report_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace highwater::cli
