@@ -51,4 +51,20 @@ Chain ChainReader::take(size_t length) {
   return taken;
 }
 
+void ChainReader::skip(size_t length) {
+  CHECK(length <= remaining_);
+  remaining_ -= length;
+  position_ += length;
+  while (position_ > 0 && position_ >= chain_->pieces()[piece_].size()) {
+    position_ -= chain_->pieces()[piece_++].size();
+  }
+}
+
+Bytes ChainReader::peek(size_t length) const {
+  if (remaining_ > 0 && position_ + length <= chain_->pieces()[piece_].size()) {
+    return chain_->pieces()[piece_].sub(position_, length);
+  }
+  return ChainReader(*this).take(length).flatten();
+}
+
 }  // namespace highwater

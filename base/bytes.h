@@ -59,7 +59,11 @@ class ChainReader {
   explicit ChainReader(const Chain& chain) : chain_(&chain), remaining_(chain.size()) {}
 
   size_t remaining() const { return remaining_; }
-  Chain take(size_t length);  // At most what remains.
+
+  // The length is at most what remains.
+  Chain take(size_t length);
+  void skip(size_t length);
+  Bytes peek(size_t length) const;  // Copies only if they lie in several pieces.
 
  private:
   const Chain* chain_;

@@ -14,15 +14,14 @@ void put_field_prefix(std::string& out, char tag, size_t length) {
 }
 
 std::optional<Chain> take_field(ChainReader& reader, char tag) {
-  const Bytes prefix =
-      ChainReader(reader).take(std::min(kMaxFieldPrefix, reader.remaining())).flatten();
+  const Bytes prefix = reader.peek(std::min(kMaxFieldPrefix, reader.remaining()));
   if (!prefix.view().starts_with(tag)) return Chain();  // Protobuf leaves out an empty field.
   size_t length = 0;
   for (size_t i = 1; i < prefix.size(); ++i) {
     const auto byte = static_cast<uint8_t>(prefix.view()[i]);
     length |= size_t{byte & 0x7fU} << (7 * (i - 1));
     if (byte >= 0x80) continue;
-    reader.take(i + 1);
+    reader.skip(i + 1);
     if (length > reader.remaining()) break;
     return reader.take(length);
   }

@@ -40,6 +40,10 @@ class Channel final : Receiver<Chain> {
     if (stream_) stream_->send(Envelope::seal(message.SerializeAsString(), records));
   }
 
+  void pause_reading(bool paused) {
+    if (stream_) stream_->pause_reading(paused);
+  }
+
   // A sender bounds its queue by closing a channel whose reader has fallen this far behind.
   bool congested() const { return stream_ && stream_->unsent_bytes() > kMaxUnsentBytes; }
 

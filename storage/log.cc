@@ -13,7 +13,7 @@ constexpr Millis kLongestFlushDelay = 24h * 365;  // Anything longer means never
 
 std::optional<kafka::Filler> leading_filler(const Chain& batches) {
   if (batches.size() < kafka::BatchHeader::kSize) return std::nullopt;
-  const Bytes bytes = ChainReader(batches).take(kafka::BatchHeader::kSize).flatten();
+  const Bytes bytes = ChainReader(batches).peek(kafka::BatchHeader::kSize);
   const auto header = kafka::BatchHeader::parse(bytes.view());
   if (!header || !kafka::crc_matches(*header, bytes.view())) return std::nullopt;
   return kafka::Filler::of(*header);
@@ -98,18 +98,19 @@ Result<> Log::append(const kafka::Batch& batch) {
 
 Outcome<> Log::append_replicated(const Chain& received) {
   // The leader may have merged what this log ends with, and what follows, into one filler.
-  Chain batches;
-  ChainReader rest(received);
+  Chain trimmed;
   if (auto filler = leading_filler(received);
       filler && filler->base < end() && end() < filler->end) {
     world_.events.emit(EventKind::filler_trimmed, name_,
                        "ends at offset {}, and the leader has compacted away {} to {}", end(),
                        filler->base, filler->end - 1);
     filler->base = end();
-    batches.append(filler->build().bytes);
-    rest.take(kafka::BatchHeader::kSize);
+    trimmed.append(filler->build().bytes);
+    ChainReader rest(received);
+    rest.skip(kafka::BatchHeader::kSize);
+    trimmed.append(rest.take(rest.remaining()));
   }
-  batches.append(rest.take(rest.remaining()));
+  const Chain& batches = trimmed.empty() ? received : trimmed;
 
   std::vector<kafka::BatchHeader> headers;
   Offset next = end();
@@ -119,8 +120,7 @@ Outcome<> Log::append_replicated(const Chain& received) {
   };
   for (ChainReader reader(batches); reader.remaining() > 0;) {
     const size_t header_size = std::min(kafka::BatchHeader::kSize, reader.remaining());
-    const auto header =
-        kafka::BatchHeader::parse(ChainReader(reader).take(header_size).flatten().view());
+    const auto header = kafka::BatchHeader::parse(reader.peek(header_size).view());
     if (!header) return corrupt(header.error().message);
     if (header->size > reader.remaining()) return corrupt("it is cut short");
     if (header->base_offset != next) return corrupt("it claims another offset");
@@ -202,7 +202,7 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
   for (const kafka::BatchHeader& header : headers) {
     kafka::Batch batch{header, {}};
     if (header.control) {
-      reader.take(std::exchange(passed, 0));
+      reader.skip(std::exchange(passed, 0));
       batch.bytes = reader.take(header.size).flatten();
     } else {
       passed += header.size;

@@ -52,16 +52,22 @@ void Log::when_settled(Callback<bool> done) {
 
 void Log::sync(Task done) {
   std::vector<std::shared_ptr<File>> files;
+  Offset covered = synced_;
   if (records_wanted_) {
-    for (const Segment& segment : std::views::reverse(segments_)) {
+    // After a roll only the closed segments are wanted. A sync locks the pages that it writes, so
+    // one of the active segment would hold up appends, and the whole loop with them.
+    const bool spares_active =
+        !cutting_ && segments_.size() > 1 && sync_asked_at_ == segments_.back().base();
+    covered = spares_active ? sync_asked_at_ : end();
+    for (const Segment& segment :
+         std::views::reverse(segments_) | std::views::drop(spares_active ? 1 : 0)) {
       const bool was_cut = cutting_ && &segment == &segments_.back();
       if (segment.end().offset <= synced_ && segment.size() > 0 && !was_cut) break;
       if (segment.file) files.push_back(segment.file);
     }
   }
 
-  auto finish = [this, covered = records_wanted_ ? end() : synced_,
-                 origin = segments_.front().base(), marked_origin = marks_.origin,
+  auto finish = [this, covered, origin = segments_.front().base(), marked_origin = marks_.origin,
                  done = std::move(done)]() mutable {
     const Offset counted_before = counted_end();
     const bool was_busy = cutting_;

@@ -7,6 +7,7 @@ using kafka::FetchRequest;
 using kafka::FetchResponse;
 
 constexpr int32_t kMaxFetchBytes = 55 << 20;
+constexpr size_t kMaxFromMemory = 64 << 10;  // Beyond this, sendfile costs less than a copy.
 
 // One look at all the partitions that a fetch names. It reads no records, only where they lie.
 class FetchAttempt {
@@ -60,27 +61,38 @@ class FetchAttempt {
     const Offset limit = committed_only ? result.last_stable_offset : result.high_watermark;
     if (from >= limit) return {};
 
+    const size_t room = std::max<int64_t>(
+        0, std::min<int64_t>(partition.max_bytes,
+                             std::min(request_.max_bytes, kMaxFetchBytes) - bytes_));
+    const Chain recent = (*leader)->tail().read_all(from, limit, std::min(room, kMaxFromMemory));
+    if (!recent.empty()) {
+      result.records.assign(recent.pieces().begin(), recent.pieces().end());
+      note_records(log, {from, limit}, recent.size(), result);
+      return {};
+    }
+
     // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
-    const int64_t room = std::min<int64_t>(partition.max_bytes,
-                                           std::min(request_.max_bytes, kMaxFetchBytes) - bytes_);
-    const auto span =
-        log.locate(log.skip_empty(from, limit), limit, std::max<int64_t>(room, 0), bytes_ == 0);
+    const auto span = log.locate(log.skip_empty(from, limit), limit, room, bytes_ == 0);
     if (!span) return refuse(ErrorCode::kafka_storage_error);
     if (span->end < limit) urgent_ = true;  // Waiting would not make it any longer.
     if (span->range.length == 0) return {};
-    bytes_ += static_cast<int64_t>(span->range.length);
     result.records = {span->range};
-    if (committed_only) {
-      for (const auto& aborted : log.aborted_between(span->base, span->end)) {
-        result.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
-      }
-    }
+    note_records(log, {span->base, span->end}, span->range.length, result);
     spans_.emplace_back(&log, *span);
     if (services_.world.events.on_served) {
       served_.push_back({call_.connection, call_.header().correlation_id, id, (*leader)->epoch(),
                          from, span->end});
     }
     return {};
+  }
+
+  void note_records(const storage::Log& log, storage::OffsetRange offsets, size_t bytes,
+                    FetchResponse::Partition& result) {
+    bytes_ += static_cast<int64_t>(bytes);
+    if (!result.aborted_transactions) return;
+    for (const auto& aborted : log.aborted_between(offsets.base, offsets.end)) {
+      result.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
+    }
   }
 
   const Services& services_;

@@ -6,8 +6,10 @@
 namespace highwater {
 namespace {
 
-// A high watermark rides with the next records. It travels alone only if none come this soon.
+// A high watermark rides with its partition's next records or, after half this time, with any.
+// It travels alone only if none come this soon.
 constexpr Duration kNewsDelay = 10ms;
+constexpr Duration kListenDelay = 10ms;
 
 }  // namespace
 
@@ -22,7 +24,8 @@ FetchSession::FetchSession(World& world, const NodeSettings& settings,
                 .on_closed = std::move(on_closed)}),
       last_heard_(world.clock.now()),
       answerer_(world.clock, [this] { answer_ready(); }),
-      news_timer_(world.clock) {}
+      news_timer_(world.clock),
+      listen_timer_(world.clock) {}
 
 bool FetchSession::follows(NodeId follower, PartitionId id) const {
   return follower == follower_ && fetches_.contains(id);
@@ -31,6 +34,7 @@ bool FetchSession::follows(NodeId follower, PartitionId id) const {
 void FetchSession::on_message(const pb::ToLeader& message) {
   follower_ = NodeId(message.follower());
   last_heard_ = world_.clock.now();
+  just_heard_ = true;
   keep_alive_due_ =
       message.fetches().empty() || last_heard_ - last_sent_ > settings_.session_timeout / 4;
   for (const pb::PartitionFetch& asked : message.fetches()) {
@@ -80,10 +84,24 @@ void FetchSession::answer_ready() {
     if (!fetch || !std::exchange(fetch->queued, false) || fetch->answered) continue;
     if (Leader* leader = leader_for(id, *fetch)) answer(id, *fetch, *leader);
   }
-  if (!std::exchange(keep_alive_due_, false) && reply_.answers().empty()) return;
+  if (!reply_.answers().empty() && world_.clock.now() - announced_at_ > kNewsDelay / 2) add_news();
+  const bool just_heard = std::exchange(just_heard_, false);
+  if (!std::exchange(keep_alive_due_, false) && reply_.answers().empty()) {
+    if (just_heard && bytes_in_flight_ == 0) listen_later();
+    return;
+  }
+  channel_.pause_reading(false);
+  listen_timer_.cancel();
   last_sent_ = world_.clock.now();
   channel_.send(reply_, std::exchange(reply_records_, {}));
   reply_.Clear();
+}
+
+// To listen again, gRPC sends the follower a window update. Alone, that packet costs as much as an
+// answer does, so while the follower owes nothing it waits a moment for one to ride with.
+void FetchSession::listen_later() {
+  channel_.pause_reading(true);
+  listen_timer_.start(kListenDelay, [this] { channel_.pause_reading(false); });
 }
 
 void FetchSession::answer(PartitionId id, Fetch& fetch, Leader& leader) {
@@ -140,10 +158,16 @@ void FetchSession::try_later(PartitionId id, Fetch& fetch) {
 void FetchSession::announce(PartitionId id) {
   if (!fetches_.contains(id)) return;
   announced_.insert(id);
-  if (!news_timer_.running()) news_timer_.start(kNewsDelay, [this] { send_news(); });
+  if (news_timer_.running()) return;
+  announced_at_ = world_.clock.now();
+  news_timer_.start(kNewsDelay, [this] {
+    add_news();
+    answerer_.request();
+  });
 }
 
-void FetchSession::send_news() {
+void FetchSession::add_news() {
+  news_timer_.cancel();
   for (const PartitionId id : std::exchange(announced_, {})) {
     Fetch* fetch = lookup(fetches_, id);
     if (!fetch || fetch->answered || fetch->queued) continue;
@@ -155,7 +179,6 @@ void FetchSession::send_news() {
       add_answer(id, *fetch, *leader);
     }
   }
-  answerer_.request();
 }
 
 pb::PartitionAnswer& FetchSession::add_answer(PartitionId id, Fetch& fetch, const Leader& leader) {

@@ -45,10 +45,11 @@ class FetchSession {
   void on_message(const pb::ToLeader& message);
   Leader* leader_for(PartitionId id, Fetch& fetch);
   void answer_ready();
+  void listen_later();
   void answer(PartitionId id, Fetch& fetch, Leader& leader);
   void read_from_disk(PartitionId id, Fetch& fetch, Leader& leader);
   void try_later(PartitionId id, Fetch& fetch);
-  void send_news();
+  void add_news();
   pb::PartitionAnswer& add_answer(PartitionId id, Fetch& fetch, const Leader& leader);
   void add_records(PartitionId id, Fetch& fetch, const Leader& leader, const Chain& records);
   void reserve(Fetch& fetch, size_t bytes);
@@ -60,12 +61,14 @@ class FetchSession {
   NodeId follower_;
   Instant last_heard_;
   Instant last_sent_;
+  bool just_heard_ = false;  // In this turn.
   bool keep_alive_due_ = false;
 
   std::map<PartitionId, Fetch> fetches_;
   std::deque<PartitionId> ready_;
   size_t bytes_in_flight_ = 0;
   std::set<PartitionId> announced_;
+  Instant announced_at_;  // The first of them.
   std::set<PartitionId>
       failed_;  // Could not be read; tried again with the follower's next message.
 
@@ -73,6 +76,7 @@ class FetchSession {
   Chain reply_records_;
   EndOfTurn answerer_;
   Timer news_timer_;
+  Timer listen_timer_;
   Lifetime lifetime_;
 };
 

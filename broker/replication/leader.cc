@@ -128,14 +128,16 @@ void Leader::on_confirmed(const PartitionState& state) {
 
 void Leader::on_tick(Duration stalled) {
   isr_.on_stalled(stalled, now());
+  tail_.drop_below(log_.high_watermark());
   advance();
 }
 
 void Leader::advance() {
-  const Offset committed = std::min(isr_.committable(now()), log_.counted_end());
+  const Instant time = now();
+  const Offset committed = std::min(isr_.committable(time), log_.counted_end());
   if (committed > log_.high_watermark()) {
+    tail_.drop_below(log_.high_watermark());  // What commits now stays for waiting consumers.
     log_.set_high_watermark(committed);
-    tail_.drop_below(committed);
     context_.on_advanced(id());
   }
   if (log_.cleaned() > log_.cleaned_everywhere()) {
@@ -146,7 +148,7 @@ void Leader::advance() {
       context_.on_advanced(id());
     }
   }
-  if (isr_.review(log_.high_watermark(), now())) context_.on_proposal();
+  if (isr_.review(log_.high_watermark(), time)) context_.on_proposal();
 }
 
 }  // namespace highwater

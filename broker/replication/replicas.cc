@@ -41,17 +41,17 @@ const Leader* Replicas::find_leader(PartitionId id) const {
   return replica && replica->leader ? &*replica->leader : nullptr;
 }
 
-// A log that is found damaged shrinks at once, an event before the broker gives up its roles.
 Leader* Replicas::serving_leader(PartitionId id) {
   Replica* replica = lookup(replicas_, id);
-  return replica && replica->leader && !replica->log->damaged() ? &*replica->leader : nullptr;
+  return replica && replica->serves() ? &*replica->leader : nullptr;
 }
 
 Outcome<Leader*> Replicas::leader_for_client(PartitionId id, LeaderEpoch claimed) {
-  Leader* leader = serving_leader(id);
-  if (!leader || !renew_lease(replicas_.at(id))) return refuse(ErrorCode::not_leader_or_follower);
-  TRY(leader->check_epoch(claimed));
-  return leader;
+  Replica* replica = lookup(replicas_, id);
+  if (!replica || !replica->serves() || !renew_lease(*replica))
+    return refuse(ErrorCode::not_leader_or_follower);
+  TRY(replica->leader->check_epoch(claimed));
+  return &*replica->leader;
 }
 
 void Replicas::accept(std::unique_ptr<PeerStream> stream) {
@@ -211,7 +211,7 @@ void Replicas::fill_heartbeat(pb::Heartbeat& heartbeat) const {
 
 void Replicas::on_tick(Duration stalled) {
   for (auto& [id, replica] : replicas_) {
-    if (!replica.leader || replica.log->damaged()) continue;
+    if (!replica.serves()) continue;
     replica.leader->on_tick(stalled);
     renew_lease(replica);
   }

@@ -37,6 +37,9 @@ class Replicas {
     std::optional<Leader> leader;
     std::optional<Follower> follower;
     bool leased = true;
+
+    // A log that is found damaged shrinks at once, an event before the broker gives up its roles.
+    bool serves() const { return leader && !log->damaged(); }
   };
 
   const Image& image() const { return controller_.image(); }

@@ -14,7 +14,7 @@ TailCache::~TailCache() {
 }
 
 void TailCache::add(const kafka::Batch& batch) {
-  entries_.push_back({batch.header.base_offset, batch.bytes});
+  entries_.push_back({batch.header.base_offset, batch.header.end_offset(), batch.bytes});
   cached_bytes_ += batch.bytes.size();
   while (cached_bytes_ > kMaxCachedBytes && !entries_.empty()) drop_first();
 }
@@ -35,6 +35,19 @@ Chain TailCache::read(Offset from, size_t max_bytes) const {
   for (++entry; entry != entries_.end(); ++entry) {
     if (batches.size() + entry->bytes.size() > max_bytes) break;
     batches.append(entry->bytes);
+  }
+  return batches;
+}
+
+Chain TailCache::read_all(Offset from, Offset to, size_t max_bytes) const {
+  Chain batches;
+  for (auto entry = std::ranges::lower_bound(entries_, from, {}, &Entry::base); from < to;
+       ++entry) {
+    if (entry == entries_.end() || entry->base != from || entry->end > to ||
+        batches.size() + entry->bytes.size() > max_bytes)
+      return {};
+    batches.append(entry->bytes);
+    from = entry->end;
   }
   return batches;
 }

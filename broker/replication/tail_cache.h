@@ -1,7 +1,7 @@
 #pragma once
 
 // The batches that a leader appended last, in the buffers that they arrived in, so that followers
-// which keep up are served without touching the log.
+// and consumers which keep up are served without touching the log.
 
 #include <deque>
 
@@ -23,9 +23,13 @@ class TailCache {
   // Whole batches from exactly this offset, and at least one. Empty if that one is not here.
   Chain read(Offset from, size_t max_bytes) const;
 
+  // Exactly these offsets, if they are whole batches, are here and fit. Otherwise empty.
+  Chain read_all(Offset from, Offset to, size_t max_bytes) const;
+
  private:
   struct Entry {
     Offset base;
+    Offset end;
     Bytes bytes;
   };
 

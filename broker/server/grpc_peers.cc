@@ -1,5 +1,6 @@
 #include "broker/server/grpc_peers.h"
 
+#include <absl/synchronization/mutex.h>
 #include <fcntl.h>
 #include <grpc/grpc.h>
 #include <grpcpp/create_channel_posix.h>
@@ -95,6 +96,8 @@ struct IncomingCall final : GrpcCall {
 
 struct GrpcPeers::Grpc {
   explicit Grpc(os::Loop& loop) {
+    // Debian's Abseil would otherwise update a graph of lock orders at each of gRPC's locks.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     ::grpc_init();  // Never undone, because shutting the library down can take ten seconds.
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : kChannelArguments) builder.AddChannelArgument(name, value);

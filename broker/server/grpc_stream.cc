@@ -33,7 +33,8 @@ void GrpcStream::send(Chain message) {
 
 void GrpcStream::pause_reading(bool paused) {
   if (std::exchange(paused_, paused) && !paused) {
-    loop_.defer(lifetime_.guard([this] { deliver(); }));
+    if (received_) loop_.defer(lifetime_.guard([this] { deliver(); }));
+    flush_soon();
   }
 }
 
@@ -58,7 +59,7 @@ void GrpcStream::flush() {
     completions_.start_and_collect(
         [&] { call_->write(to_buffer(unsent_.front()), options, tag(&GrpcStream::on_written)); });
   }
-  if (!reading_ && !received_) {
+  if (!reading_ && !received_ && !paused_) {
     reading_ = true;
     call_->read(tag(&GrpcStream::on_read));
   }

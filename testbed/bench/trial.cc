@@ -13,7 +13,7 @@ using client::Answer;
 using cluster::time_now;
 
 constexpr Duration kLookInterval = 20ms;
-constexpr Duration kSampleInterval = 250ms;
+constexpr Duration kSampleInterval = 1s;  // Looking more often would show in the 99th percentile.
 constexpr Duration kSettlingPatience = 1min;
 constexpr size_t kUsualReplicas = 3;
 constexpr int kUsualMinIsr = 2;
