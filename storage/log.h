@@ -93,7 +93,8 @@ class Log {
   // clients never get past an answer that holds only those.
   Offset skip_empty(Offset from, Offset limit) const;
 
-  // The batches from the one that holds `from`, wholly below `limit`. It checks few headers.
+  // The batches from the one that holds `from`, wholly below `limit`. It checks few headers,
+  // and a long span may stop at an entry of the index although another batch would fit.
   Result<Span> locate(Offset from, Offset limit, size_t max_bytes, bool at_least_one_batch);
   // Checks what was read of a span, and looks for damage if it is bad. Check before serving a
   // follower: only this log can tell that the leader epoch of one of its batches has rotted.
@@ -148,6 +149,7 @@ class Log {
   Span whole_stretches(Offset from, size_t bytes) const;
   std::unexpected<Error> suspect(Offset from, const Error& error);
 
+  void request_retention();
   void enforce_retention();
   std::optional<Summary> summary_before(size_t segment);
   void expire_producers(Millis idle_for);
@@ -214,6 +216,7 @@ class Log {
   bool working_ = false;                // One piece of disk work runs at a time.
   bool sync_wanted_ = false;
   bool records_wanted_ = false;
+  bool retention_wanted_ = false;
   bool cutting_ = false;
   bool restarting_ = false;
   bool closing_ = false;

@@ -180,7 +180,7 @@ void LogDirectory::close(BrokerEpoch epoch, Task done) {
 void LogDirectory::start_timers() {
   const auto every = [](Millis interval) { return std::clamp(interval, 1ms, kLongestInterval); };
   retention_timer_.repeat(every(settings_.retention_check_interval), [this] {
-    for (const auto& [id, log] : logs_) log->enforce_retention();
+    for (const auto& [id, log] : logs_) log->request_retention();
   });
   const Millis expiration = settings_.producer_id_expiration;
   expiry_timer_.repeat(every(std::min<Millis>(expiration, 10min)), [this, expiration] {

@@ -10,6 +10,7 @@ namespace highwater::storage {
 namespace {
 
 constexpr uint64_t kVerifyBytes = 64 << 20;
+constexpr uint64_t kLongReadBytes = 64 << 10;
 constexpr int kMaxEmptySkipped = 64;  // The headers are read on the loop.
 
 }  // namespace
@@ -34,6 +35,22 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
 
   const Segment& segment = segment_holding(from);
   Place first = segment.floor(from);
+  const uint64_t room = std::min<uint64_t>(max_bytes, segment.size());
+  const auto is_long = [&](Place end) {
+    return end.position - first.position >= std::max(room / 2, kLongReadBytes);
+  };
+  const auto span_to = [&](Place end) {
+    return Span{
+        {segment.file, first.position, end.position - first.position}, end.offset, first.offset};
+  };
+
+  // A header that is not in the page cache would stop the loop until the disk gave it. A long read
+  // ends at an entry of the index, where the next one then starts, so a backlog needs no header.
+  if (const Place known = segment.floor(limit, first.position + room);
+      first.offset == from && is_long(known)) {
+    return span_to(known);
+  }
+
   Place last = first;
   const Offset walked_from = first.offset;
   for (BatchReader reader = reader_at(segment, first); last.offset <= from; last = reader.place()) {
@@ -42,10 +59,11 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
       return suspect(walked_from, header.error());
     }
   }
-  const uint64_t bound = first.position + std::min<uint64_t>(max_bytes, segment.size());
+  const uint64_t bound = first.position + room;
   if (last.offset > limit || (last.position > bound && !at_least_one_batch)) return nothing;
 
   if (const Place known = segment.floor(limit, bound); known.position > last.position) last = known;
+  if (is_long(last)) return span_to(last);
   for (BatchReader reader = reader_at(segment, last);
        !reader.done() && last.offset < limit && last.position < bound; last = reader.place()) {
     if (const auto header = reader.next_header(); !header) {
@@ -53,8 +71,7 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
     }
     if (reader.place().offset > limit || reader.place().position > bound) break;
   }
-  return Span{
-      {segment.file, first.position, last.position - first.position}, last.offset, first.offset};
+  return span_to(last);
 }
 
 Offset Log::skip_empty(Offset from, Offset limit) const {

@@ -19,6 +19,15 @@ Origin Log::origin() const {
   return {offset, bytes_of(origin_.encode(offset))};
 }
 
+// A folder that is being synced makes whoever opens a file in it wait, and that would be the loop.
+void Log::request_retention() {
+  if (working_) {
+    retention_wanted_ = true;
+  } else {
+    enforce_retention();
+  }
+}
+
 void Log::enforce_retention() {
   if (!configured_ || cutting_ || damaged_ || cleaning_permit_) return;
   const WallTime now = world_.clock.wall_time();

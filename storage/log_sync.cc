@@ -33,6 +33,7 @@ void Log::wake() {
 }
 
 void Log::work() {
+  if (std::exchange(retention_wanted_, false) && !closing_) enforce_retention();
   if (cutting_) return begin_cut();
   if (sync_wanted_) return sync([] {});
   working_ = false;

@@ -1,6 +1,7 @@
 #include "base/os/posix_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@ namespace highwater::os {
 namespace {
 
 constexpr size_t kReadAheadStep = 128 << 10;  // The kernel may cut a longer request short.
+constexpr size_t kSmallestPage = 4 << 10;
 
 Bytes uninitialised_bytes(size_t length) {
   std::shared_ptr<char[]> memory = std::make_unique_for_overwrite<char[]>(length);
@@ -94,26 +96,34 @@ std::optional<Bytes> PosixFile::read_if_cached(uint64_t position, size_t length)
   return bytes;
 }
 
-// Logs are written and read in order, so the two ends of a range speak for its middle.
-bool PosixFile::seems_cached(uint64_t position, size_t length) const {
-  const auto would_wait = [this](uint64_t at) {
-    char byte = 0;
-    const iovec into{&byte, 1};
-    return ::preadv2(descriptor(), &into, 1, static_cast<off_t>(at), RWF_NOWAIT) < 0 &&
-           errno == EAGAIN;
-  };
-  return !would_wait(position) && !would_wait(position + length - 1);
+// A trial read would start the kernel's read-ahead on this thread, and tell of one page only.
+std::optional<uint64_t> PosixFile::first_uncached(uint64_t position, size_t length) const {
+  static const auto page = static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+  const uint64_t start = position / page * page;
+  const size_t span = position + length - start;
+  void* mapped =
+      ::mmap(nullptr, span, PROT_READ, MAP_SHARED, descriptor(), static_cast<off_t>(start));
+  if (mapped == MAP_FAILED) return std::nullopt;
+  std::vector<unsigned char> states((span + page - 1) / page, 1);
+  ::mincore(mapped, span, states.data());
+  ::munmap(mapped, span);
+  const auto missing =
+      std::ranges::find_if(states, [](unsigned char state) { return (state & 1) == 0; });
+  if (missing == states.end()) return std::nullopt;
+  return std::max(position, start + page * (missing - states.begin()));
 }
 
-// Asks for all of it, and then waits for one byte of each step, so nothing is copied. An error is
-// left for whoever reads the range.
+// Asks for all of it, and then waits for one byte of each page that is still missing, so nothing is
+// copied. An error is left for whoever reads the range.
 void PosixFile::load(uint64_t position, size_t length) const {
   const uint64_t end = position + length;
   for (uint64_t at = position; at < end; at += kReadAheadStep) {
-    ::readahead(descriptor(), static_cast<off_t>(at), kReadAheadStep);
+    ::readahead(descriptor(), static_cast<off_t>(at), std::min<uint64_t>(kReadAheadStep, end - at));
   }
-  for (uint64_t at = position; at < end; at += kReadAheadStep) {
-    if (!read(std::min<uint64_t>(at + kReadAheadStep, end) - 1, 1)) return;
+  for (uint64_t at = position; at < end; at += kSmallestPage) {
+    const auto missing = first_uncached(at, end - at);
+    if (!missing || !read(*missing, 1)) return;
+    at = *missing / kSmallestPage * kSmallestPage;
   }
 }
 

@@ -32,10 +32,14 @@ class PosixFile final : public File {
 
   // None of these waits for the disk, but `load`, which brings a range into the page cache.
   std::optional<Bytes> read_if_cached(uint64_t position, size_t length) const;
-  bool seems_cached(uint64_t position, size_t length) const;
+  bool seems_cached(uint64_t position, size_t length) const {
+    return !first_uncached(position, length);
+  }
   void load(uint64_t position, size_t length) const;
 
  private:
+  std::optional<uint64_t> first_uncached(uint64_t position, size_t length) const;
+
   Workers& workers_;
   const std::string path_;
   Descriptor descriptor_;

@@ -39,7 +39,7 @@ inline void append_varint(std::string& out, uint64_t value) {
 
 // Takes a varint off the front. False if it is cut short, or has more bytes than T can need.
 template <std::unsigned_integral T>
-bool take_varint(std::string_view& bytes, T& value) {
+[[gnu::always_inline]] inline bool take_varint(std::string_view& bytes, T& value) {
   value = 0;
   for (size_t shift = 0; shift < 8 * sizeof(T) && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<uint8_t>(bytes.front());
@@ -56,7 +56,7 @@ inline void append_signed_varint(std::string& out, int64_t value) {
 }
 
 template <std::signed_integral T>
-bool take_signed_varint(std::string_view& bytes, T& value) {
+[[gnu::always_inline]] inline bool take_signed_varint(std::string_view& bytes, T& value) {
   std::make_unsigned_t<T> folded = 0;
   if (!take_varint(bytes, folded)) return false;
   value = static_cast<T>(folded >> 1) ^ -static_cast<T>(folded & 1);

@@ -43,7 +43,12 @@ TEST(ChainReader, GivesTheSameBytesHoweverTheyAreCut) {
     for (size_t position = 0; position < text.size();) {
       ASSERT_EQ(reader.remaining(), text.size() - position);
       const size_t length = random.below(reader.remaining() + 1);
-      ASSERT_EQ(reader.take(length).flatten().view(), text.substr(position, length));
+      ASSERT_EQ(reader.peek(length).view(), text.substr(position, length));
+      if (random.percent(30)) {
+        reader.skip(length);
+      } else {
+        ASSERT_EQ(reader.take(length).flatten().view(), text.substr(position, length));
+      }
       position += length;
     }
     EXPECT_TRUE(reader.take(0).empty());

@@ -117,6 +117,33 @@ TEST(Locate, ReadsLittleAnywhereInASegmentWhoseIndexWasThinned) {
   }
 }
 
+TEST(Locate, WalksABacklogWithoutReadingAHeader) {
+  Rig rig;
+  Log& log = rig.create();
+  rig.append(1000, {.value_size = 1000});
+  const uint64_t before = rig.disk.bytes_read;
+  Span span{.end = Offset(0)};
+  for (int fetch = 0; fetch < 4; ++fetch) {
+    const uint64_t position = span.range.position + span.range.length;
+    span = *log.locate(span.end, kNoLimit, 200'000, true);
+    EXPECT_EQ(span.range.position, position);
+    EXPECT_THAT(span.range.length, testing::AllOf(testing::Gt(190'000), testing::Le(200'000)));
+  }
+  EXPECT_EQ(rig.disk.bytes_read, before);
+  EXPECT_TRUE(read_checked(log, span));
+}
+
+TEST(Append, ARollSyncsTheClosedSegmentAndNotTheNewOne) {
+  Rig rig;
+  rig.create({.segment_bytes = 250});
+  rig.append(3);
+  rig.run_for();
+  rig.power_cut();
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(2));
+  EXPECT_FALSE(rig.log().damaged());
+}
+
 TEST(FindTime, LooksInsideCompressedBatchesBetweenStartAndLimit) {
   Rig rig;
   Log& log = rig.create({.segment_bytes = 200, .retention_time = -1ms});
