@@ -4,3 +4,10 @@ if(rdkafka_FOUND)
   add_executable(client_load EXCLUDE_FROM_ALL client_load.cc)
   highwater_link(client_load PRIVATE client PkgConfig::rdkafka)
 endif()
+
+# For `./run bench steps`, likewise.
+find_package(benchmark CONFIG QUIET)
+if(benchmark_FOUND)
+  add_executable(steps EXCLUDE_FROM_ALL steps/protocol.cc steps/replication.cc steps/storage.cc)
+  highwater_link(steps PRIVATE replication os benchmark::benchmark_main)
+endif()

@@ -10,16 +10,23 @@ from pathlib import Path
 
 from client_costs import measure_clients
 from cluster_times import measure_failover, measure_idle, measure_start
+from durability import measure_durability
 from group_times import measure_groups
 from results import Row, print_table, progress
+from scale import measure_backlog, measure_partitions
+from steps import measure_steps
 from throughput import measure_throughput
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
+    "throughput": measure_throughput,
     "start": measure_start,
     "idle": measure_idle,
     "failover": measure_failover,
     "groups": measure_groups,
-    "throughput": measure_throughput,
+    "durability": measure_durability,
+    "partitions": measure_partitions,
+    "backlog": measure_backlog,
+    "steps": measure_steps,
     "clients": measure_clients,
 }
 
@@ -47,7 +54,8 @@ def parse_options() -> argparse.Namespace:
         ("--commits", count, "1000000", "groups: offset commits before each failover"),
         ("--warmup", duration, "3m", "throughput: load before measuring; Kafka needs all 3m"),
         ("--records", count, "1000000", "throughput, clients: records in each run"),
-        ("--repeat", count, "3", "groups: failovers; throughput, clients: runs of each kind"),
+        ("--duration", duration, "6s", "of each run of `highwater bench`; durability takes half"),
+        ("--repeat", count, "3", "runs of each kind"),
     ]:
         parser.add_argument(flag, type=kind, default=default, help=f"{meaning} ({default})")
     options = parser.parse_args()

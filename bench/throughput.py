@@ -1,94 +1,159 @@
-"""Kafka's producer-perf-test against Highwater and against Apache Kafka."""
+"""Highwater against a warm Apache Kafka. They take turns, so a drift in speed falls on both."""
 
 import argparse
 import contextlib
-import json
+import itertools
 import re
-import subprocess
-import sys
-from collections.abc import Iterator
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from client import LATEST, Client
-from harness import KAFKA, Cluster, repeat_flag, run
-from results import Row, progress
-from usage import cpu_seconds
+import load
+from harness import BROKERS, KAFKA, Cluster, KafkaCluster, run
+from results import Row, progress, ratio_row
+from usage import cpu_seconds, peak_resident_megabytes
 
-TOPIC = "bench"
-PARTITIONS = 6
-RECORD_BYTES = 1024
-
-# Writing to pages that were just freed is several times faster than to fresh ones, so a log that
-# only grows would measure the machine's memory. Both systems therefore keep deleting segments.
-TOPIC_SETTINGS = {"min.insync.replicas": 2, "segment.bytes": 16 << 20, "retention.bytes": 32 << 20}
-PROMPT_RETENTION = {"log.retention.check.interval.ms": 500}
 KAFKA_SETTINGS = {
-    **PROMPT_RETENTION,
+    **load.PROMPT_RETENTION,
     "log.initial.task.delay.ms": 1000,
     "log.segment.delete.delay.ms": 200,  # 0 would keep its scheduler busy.
 }
 
-
-class Contender:
-    """A running cluster of either system, and its results."""
-
-    def __init__(self, name: str, directory: Path) -> None:
-        description = json.loads((directory / "cluster.json").read_text())
-        brokers = {n["id"]: n["kafka"] for n in description["nodes"] if "broker" in n["roles"]}
-        self.name = name
-        self.rate = Row(f"producer-perf-test, {name}", "records/s")
-        self.cpu = Row(f"CPU of all nodes meanwhile, {name}", "s/GB")
-        self._bootstrap = description["bootstrap"]
-        self._pids = [node["pid"] for node in description["nodes"]]
-        self._client = Client(lambda: brokers)
-        self._client.create_topic(TOPIC, PARTITIONS, TOPIC_SETTINGS)
-
-    def warm(self, seconds: float) -> None:
-        progress(f"warming {self.name} for {seconds:g} s")
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._produce(10**12, timeout=seconds)
-
-    def measure(self, records: int) -> None:
-        written, cpu = self._written(), cpu_seconds(self._pids)
-        summary = self._produce(records, timeout=3600).splitlines()[-1]
-        self.cpu.samples.append((cpu_seconds(self._pids) - cpu) / (records * RECORD_BYTES / 1e9))
-        progress(f"{self.name}: {summary}")
-        # The tool ends with status 0 even if sends failed.
-        rate = re.match(rf"{records} records sent, ([\d.]+) records/sec", summary)
-        if not rate or self._written() - written < records:
-            sys.exit(f"bench: {self.name} did not take all {records} records")
-        self.rate.samples.append(float(rate[1]))
-
-    def _written(self) -> int:
-        return sum(self._client.list_offset(TOPIC, LATEST, p).offset for p in range(PARTITIONS))
-
-    def _produce(self, records: int, timeout: float) -> str:
-        where = ["--bootstrap-server", self._bootstrap, "--topic", TOPIC]
-        load = ["--num-records", records, "--record-size", RECORD_BYTES, "--throughput", -1]
-        arguments = [*where, *load, "--command-property", "acks=all"]
-        return run(KAFKA, "tool", "producer-perf-test", *arguments, timeout=timeout).stdout
+# For Kafka's tools, as `highwater bench` has it: a log that only grew would measure the machine.
+SHORT_LOG = {"min.insync.replicas": 2, "segment.bytes": 16 << 20, "retention.bytes": 32 << 20}
+TOOL_TOPIC = "tool"
+ROUND_TRIPS = 30_000
+LEAD_IN_SECONDS = 4  # Of each run, until retention frees pages as fast as they are needed.
+WARMING_SECONDS = 8  # Of each kind of work in turn.
 
 
-@contextlib.contextmanager
-def running_kafka(directory: Path) -> Iterator[None]:
-    progress("starting Apache Kafka")
-    try:
-        run(KAFKA, "up", "--dir", directory, *repeat_flag("--set", KAFKA_SETTINGS), timeout=1200)
-        yield
-    finally:
-        run(KAFKA, "down", "--dir", directory, check=False)
+@dataclass
+class Work:
+    name: str
+    options: list[str]
+    key: str
+    unit: str
+    target: str
+
+
+SMALL = ["--partitions", "30", "--record-size", "100B", *load.ONE_AT_A_TIME]
+WORKS = [
+    Work("30 connections, 100 B each", SMALL, "records_per_second", "records/s", ">= 5"),
+    Work("16 KiB batches", [], "mb_per_second", "MB/s", ">= 5"),
+    Work("512 KiB batches", ["--set", "batch.size=524288"], "mb_per_second", "MB/s", ">= 1.5"),
+    Work("One record in flight, median", load.ONE_RECORD, "p50_ms", "ms", "<= 0.5"),
+    Work("500 records/s, p99", ["--rate", "500"], "p99_ms", "ms", "<= 0.25"),
+]
+
+
+def producer_perf_test(cluster: Cluster, records: int) -> float:
+    load.create_topic(cluster, TOOL_TOPIC, 6, SHORT_LOG)
+    where = ["--bootstrap-server", cluster.bootstrap, "--topic", TOOL_TOPIC]
+    amount = ["--num-records", records, "--record-size", load.RECORD_BYTES, "--throughput", -1]
+    output = run(KAFKA, "tool", "producer-perf-test", *where, *amount, timeout=3600).stdout
+    rate = re.search(rf"^{records} records sent, ([\d.]+) records/sec.*99th", output, re.MULTILINE)
+    # The tool ends with status 0 even if sends failed.
+    assert rate, output[-2000:]
+    assert load.records_in(cluster, TOOL_TOPIC) == records, "not all records were taken"
+    load.delete_topic(cluster, TOOL_TOPIC)
+    return float(rate[1])
+
+
+def end_to_end_median(cluster: Cluster, records: int) -> float:
+    """The tool rounds its percentiles down to whole ms, but prints every 1,000th time in full."""
+    load.create_topic(cluster, TOOL_TOPIC, 1, SHORT_LOG)
+    where = ["--bootstrap-server", cluster.bootstrap, "--topic", TOOL_TOPIC]
+    amount = ["--num-records", records, "--record-size", load.RECORD_BYTES]
+    command = [KAFKA, "tool", "e2e-latency", *where, *amount, "--producer-acks", "all"]
+    output = run(*command, timeout=3600).stdout
+    load.delete_topic(cluster, TOOL_TOPIC)
+    return statistics.median(map(float, re.findall(r"^\d+\t(\S+)$", output, re.MULTILINE)))
+
+
+def broker_pids(cluster: Cluster) -> list[int]:
+    return [cluster.processes[broker].pid for broker in BROKERS]
+
+
+def backlog_cpu_per_gigabyte(cluster: Cluster, records: int) -> float:
+    before = cpu_seconds(broker_pids(cluster))
+    load.read_backlog(cluster)
+    return (cpu_seconds(broker_pids(cluster)) - before) / (records * load.RECORD_BYTES / 1e9)
+
+
+def warm(kafka: Cluster, seconds: float) -> None:
+    """With every kind of work that is to be measured, or its compiler would start again then."""
+    progress(f"warming Kafka for {seconds:g} s")
+    deadline = time.monotonic() + seconds
+    for work in itertools.cycle(work for work in WORKS if "--rate" not in work.options):
+        if time.monotonic() > deadline:
+            break
+        load.bench(kafka, *work.options, warmup=0, duration=min(seconds, WARMING_SECONDS))
+    producer_perf_test(kafka, 100_000)
+    end_to_end_median(kafka, 5000)
+
+
+class Contest:
+    def __init__(self, ours: Cluster, kafka: Cluster, repeat: int) -> None:
+        self.clusters = {"Kafka": kafka, "Highwater": ours}
+        self.rows: list[Row] = []
+        self._repeat = repeat
+
+    def compare(
+        self, name: str, unit: str, target: str, measure: Callable[[Cluster], float]
+    ) -> None:
+        rows = {system: Row(f"{name}: {system}", unit) for system in self.clusters}
+        for _, system in itertools.product(range(self._repeat), self.clusters):
+            rows[system].samples.append(measure(self.clusters[system]))
+            progress(f"{rows[system].name}: {rows[system].samples[-1]:.6g} {unit}")
+        ratio = ratio_row(f"{name}: ratio", rows["Highwater"], rows["Kafka"], target)
+        self.rows += [rows["Highwater"], rows["Kafka"], ratio]
+
+    def compare_work(self, work: Work, seconds: float) -> None:
+        def measure(cluster: Cluster) -> float:
+            [result] = load.bench(cluster, *work.options, warmup=LEAD_IN_SECONDS, duration=seconds)
+            return float(result[work.key])
+
+        self.compare(work.name, work.unit, work.target, measure)
+
+    def compare_backlogs(self) -> None:
+        records = {each: load.write_backlog(each, 1, {}) for each in self.clusters.values()}
+        for cluster in records:
+            for _ in range(3):  # So that it is in the page cache, and Kafka has compiled for it.
+                load.read_backlog(cluster)
+        name = "Brokers' CPU to read a backlog of 1 GB"
+        self.compare(name, "s/GB", "<= 1", lambda c: backlog_cpu_per_gigabyte(c, records[c]))
+
+    def compare_memory(self) -> None:
+        for system, cluster in self.clusters.items():
+            peak = max(map(peak_resident_megabytes, broker_pids(cluster)))
+            target = "< 150" if system == "Highwater" else ""
+            self.rows.append(Row(f"Peak memory of a broker: {system}", "MB", [peak], target))
 
 
 def measure_throughput(options: argparse.Namespace, scratch: Path) -> list[Row]:
-    """The two take turns, so that a drift in the machine's speed falls on both."""
-    with running_kafka(scratch / "kafka"), contextlib.closing(Cluster(scratch / "ours")) as cluster:
-        cluster.up("--no-audit", settings=PROMPT_RETENTION)
-        ours, kafka = Contender("Highwater", cluster.dir), Contender("Kafka", scratch / "kafka")
-        ours.warm(min(options.warmup, 10))  # Only until retention has begun.
-        kafka.warm(options.warmup)
-        for _ in range(options.repeat):
-            kafka.measure(options.records)
-            ours.measure(options.records)
-    ratios = [a / b for a, b in zip(ours.rate.samples, kafka.rate.samples, strict=True)]
-    ratio = Row("producer-perf-test, Highwater / Kafka", "times", ratios)
-    return [ours.rate, kafka.rate, ratio, ours.cpu, kafka.cpu]
+    with (
+        contextlib.closing(KafkaCluster(scratch / "kafka")) as kafka,
+        contextlib.closing(Cluster(scratch / "ours")) as ours,
+    ):
+        progress("starting Apache Kafka")
+        kafka.up(settings=KAFKA_SETTINGS)
+        ours.up("--no-audit", settings=load.PROMPT_RETENTION)
+        warm(kafka, options.warmup)
+
+        contest = Contest(ours, kafka, options.repeat)
+        for work in WORKS:
+            contest.compare_work(work, options.duration)
+        contest.compare(
+            "producer-perf-test",
+            "records/s",
+            ">= 2",
+            lambda c: producer_perf_test(c, options.records),
+        )
+        contest.compare(
+            "e2e-latency, median", "ms", "<= 0.5", lambda c: end_to_end_median(c, ROUND_TRIPS)
+        )
+        contest.compare_backlogs()
+        contest.compare_memory()
+        return contest.rows

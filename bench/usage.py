@@ -12,3 +12,8 @@ def cpu_seconds(pids: Iterable[int]) -> float:
 
 def resident_megabytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+def peak_resident_megabytes(pid: int) -> float:
+    kibibytes = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+    return int(kibibytes) * 1024 / 1e6

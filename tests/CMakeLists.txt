@@ -35,6 +35,7 @@ target_compile_definitions(consumer_test PRIVATE
   CONSUMER_MANUAL="${PROJECT_SOURCE_DIR}/docs/consumer.md")
 highwater_test(page page nlohmann_json::nlohmann_json)
 highwater_test(patterns patterns)
+highwater_test(bench bench sim)
 highwater_test(client sim producer_core)
 target_compile_definitions(client_test PRIVATE CLIENT_MANUAL="${PROJECT_SOURCE_DIR}/docs/client.md")
 

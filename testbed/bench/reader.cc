@@ -37,14 +37,9 @@ void Reader::await_bookend(std::string name, Task seen) {
 }
 
 void Reader::poll() {
+  const bool transactional = rig_.workload.transaction_records > 0;
   while (true) {
-    // Markers and aborted records leave gaps between offsets too, but they move the position.
-    if (rig_.workload.transaction_records > 0) {
-      for (const auto& [partition, position] : consumer_.positions()) {
-        Offset& next = next_[partition.index.value];
-        next = std::max(next, position.offset);
-      }
-    }
+    if (transactional) note_positions(true);
     const auto polled = consumer_.poll();
     if (!polled && polled.error().retriable()) continue;
     if (!polled) return rig_.give_up(polled.error());
@@ -56,19 +51,33 @@ void Reader::poll() {
       next_[truncation.partition.index.value] = from;
     }
     last_read_ = rig_.now();
-    for (const client::ConsumerRecord& record : polled->records) take(record);
+    for (const client::ConsumerRecord& record : polled->records) {
+      if (!transactional) note_offset(record.partition, record.offset, record.offset.next());
+      take(record);
+    }
+    if (transactional) note_positions(false);
     if (on_bookend_ && with_bookend_.size() == next_.size()) std::exchange(on_bookend_, nullptr)();
   }
 }
 
-void Reader::take(const client::ConsumerRecord& record) {
-  const Offset expected = std::exchange(next_[record.partition.value], record.offset.next());
-  if (record.offset > expected) {
-    rig_.read_back.on_skipped(record.partition, record.offset - expected);
-  } else if (record.offset < expected) {
-    rig_.read_back.on_truncated(record.partition, record.offset);  // It has started over.
-  }
+void Reader::note_offset(PartitionIndex partition, Offset offset, Offset next) {
+  const Offset expected = std::exchange(next_[partition.value], next);
+  if (offset > expected) rig_.read_back.on_skipped(partition, offset - expected);
+  if (offset < expected) rig_.read_back.on_truncated(partition, offset);  // It has started over.
+}
 
+// Markers and aborted records leave gaps too. Those are passed within a poll, whereas retention
+// moves a position between two.
+void Reader::note_positions(bool between_polls) {
+  for (const auto& [partition, position] : consumer_.positions()) {
+    if (between_polls && position.offset > next_[partition.index.value]) {
+      note_offset(partition.index, position.offset, position.offset);
+    }
+    next_[partition.index.value] = position.offset;
+  }
+}
+
+void Reader::take(const client::ConsumerRecord& record) {
   if (record.value == "") {
     if (record.key == bookend_) with_bookend_.insert(record.partition);
   } else if (const auto stamp = rig_.payload.read(record.value.value_or(""))) {

@@ -22,6 +22,8 @@ class Reader {
 
  private:
   void poll();
+  void note_offset(PartitionIndex partition, Offset offset, Offset next);
+  void note_positions(bool between_polls);
   void take(const client::ConsumerRecord& record);
 
   Rig& rig_;

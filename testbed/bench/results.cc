@@ -8,6 +8,7 @@ namespace {
 constexpr double kNearlyAllOfACore = 0.9;
 constexpr double kWideSpread = 0.25;
 constexpr double kShortOfRate = 0.95;
+constexpr double kFewRecords = 10;  // So many may just miss the end of a short run.
 
 void add_cautions(const VariantResult& result, bool has_fault, std::vector<std::string>& cautions) {
   const auto note = [&](const std::string& text) {
@@ -15,9 +16,16 @@ void add_cautions(const VariantResult& result, bool has_fault, std::vector<std::
   };
   const Spread rate = result.spread(&Run::records_per_second).value();
   const auto wanted = result.variant.workload.rate;
-  if (wanted && rate.median + 1 < kShortOfRate * static_cast<double>(*wanted)) {
+  if (wanted && rate.median + kFewRecords < kShortOfRate * static_cast<double>(*wanted)) {
     note(fmt::format("it fell short of {} records/s, so its latencies grow with --duration",
                      *wanted));
+  }
+  const double read = result.spread(&Run::reads_per_second).value().median;
+  if (!has_fault && read + kFewRecords < kShortOfRate * rate.median) {
+    note(
+        fmt::format("a consumer could read only {:.0f}% as fast, so the followers or the consumer "
+                    "were falling behind",
+                    100 * read / rate.median));
   }
   if (const int64_t unsent = result.total(&Tally::unsent); unsent > 0) {
     note(fmt::format("{} records were never sent; they count with the time that they had waited",

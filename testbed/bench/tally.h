@@ -17,7 +17,7 @@ struct Tally {
     Duration worst_latency{};
   };
 
-  static constexpr int kSlices = 100;
+  static constexpr int kSlices = 60;
 
   bool measures(Instant time) const { return time >= from && time < to; }
 
