@@ -67,7 +67,7 @@ class FetchAttempt {
     const Chain recent = (*leader)->tail().read_all(from, limit, std::min(room, kMaxFromMemory));
     if (!recent.empty()) {
       result.records.assign(recent.pieces().begin(), recent.pieces().end());
-      note_records(log, {from, limit}, recent.size(), result);
+      note_records(id, **leader, {from, limit}, recent.size(), result);
       return {};
     }
 
@@ -77,20 +77,20 @@ class FetchAttempt {
     if (span->end < limit) urgent_ = true;  // Waiting would not make it any longer.
     if (span->range.length == 0) return {};
     result.records = {span->range};
-    note_records(log, {span->base, span->end}, span->range.length, result);
+    note_records(id, **leader, {from, span->end}, span->range.length, result);
     spans_.emplace_back(&log, *span);
-    if (services_.world.events.on_served) {
-      served_.push_back({call_.connection, call_.header().correlation_id, id, (*leader)->epoch(),
-                         from, span->end});
-    }
     return {};
   }
 
-  void note_records(const storage::Log& log, storage::OffsetRange offsets, size_t bytes,
-                    FetchResponse::Partition& result) {
+  void note_records(PartitionId id, const Leader& leader, storage::OffsetRange offsets,
+                    size_t bytes, FetchResponse::Partition& result) {
     bytes_ += static_cast<int64_t>(bytes);
+    if (services_.world.events.on_served) {
+      served_.push_back({call_.connection, call_.header().correlation_id, id, leader.epoch(),
+                         offsets.base, offsets.end});
+    }
     if (!result.aborted_transactions) return;
-    for (const auto& aborted : log.aborted_between(offsets.base, offsets.end)) {
+    for (const auto& aborted : leader.log().aborted_between(offsets.base, offsets.end)) {
       result.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
     }
   }

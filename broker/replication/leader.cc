@@ -136,7 +136,7 @@ void Leader::advance() {
   const Instant time = now();
   const Offset committed = std::min(isr_.committable(time), log_.counted_end());
   if (committed > log_.high_watermark()) {
-    tail_.drop_below(log_.high_watermark());  // What commits now stays for waiting consumers.
+    tail_.on_committed(log_.high_watermark(), committed);
     log_.set_high_watermark(committed);
     context_.on_advanced(id());
   }

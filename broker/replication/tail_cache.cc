@@ -23,6 +23,11 @@ void TailCache::drop_below(Offset offset) {
   while (!entries_.empty() && entries_.front().base < offset) drop_first();
 }
 
+// What commits now stays for the consumers that wait for it, unless followers may need the room.
+void TailCache::on_committed(Offset from, Offset to) {
+  drop_below(cached_bytes_ < kMaxCachedBytes / 8 ? from : to);
+}
+
 void TailCache::drop_first() {
   cached_bytes_ -= entries_.front().bytes.size();
   entries_.pop_front();

@@ -19,6 +19,7 @@ class TailCache {
 
   void add(const kafka::Batch& batch);
   void drop_below(Offset offset);
+  void on_committed(Offset from, Offset to);
 
   // Whole batches from exactly this offset, and at least one. Empty if that one is not here.
   Chain read(Offset from, size_t max_bytes) const;

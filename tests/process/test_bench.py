@@ -86,17 +86,15 @@ def test_acks_all_pays_for_two_round_trips_and_acks_1_for_one(cluster):
     assert every["p50_ms"] >= 60
 
 
-def test_a_fault_strikes_in_each_run_and_is_healed(start_cluster):
-    cluster = start_cluster()
-    before = {node_id: node["pid"] for node_id, node in cluster.nodes.items()}
-    cluster.expect_to_end(*before)
+def test_a_fault_strikes_in_each_run_and_is_healed(site):
+    site.start()
+    before = site.pids
     fault = ["--fault", "kill leader:bench/0", "--duration", "1s", "--repeat", 2]
-    [result] = variants("--dir", cluster.dir, "--rate", 1000, *fault)
+    [result] = variants("--dir", site.dir, "--rate", 1000, *fault)
 
     assert (result["acknowledged"], result["lost"], result["duplicated"]) == (2000, 0, 0)
-    after = {node_id: node["pid"] for node_id, node in cluster.nodes.items()}
-    assert after != before
-    assert None not in after.values()
+    assert site.pids != before
+    assert None not in site.pids.values()
 
 
 def test_it_refuses_what_the_cluster_cannot_do_and_spares_an_existing_topic(cluster, client, topic):
