@@ -10,6 +10,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -42,6 +43,13 @@ constexpr auto kChannelArguments = std::to_array<std::pair<const char*, int>>({
     {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},   // Any number is allowed.
     {GRPC_ARG_KEEPALIVE_TIME_MS, INT_MAX},  // Never: silence is for logic's own timers.
 });
+
+// A node that a message wakes would otherwise take the core from a sender on the same machine, in
+// the middle of its output, and both would work in smaller batches. Later threads inherit this.
+void let_senders_finish() {
+  const sched_param no_priority{};
+  if (::sched_getscheduler(0) == SCHED_OTHER) ::sched_setscheduler(0, SCHED_BATCH, &no_priority);
+}
 
 void cut(const os::Descriptor& socket) { ::shutdown(socket.get(), SHUT_RDWR); }
 
@@ -96,6 +104,7 @@ struct IncomingCall final : GrpcCall {
 
 struct GrpcPeers::Grpc {
   explicit Grpc(os::Loop& loop) {
+    let_senders_finish();
     // Debian's Abseil would otherwise update a graph of lock orders at each of gRPC's locks.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     ::grpc_init();  // Never undone, because shutting the library down can take ten seconds.
