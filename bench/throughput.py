@@ -85,13 +85,18 @@ def backlog_cpu_per_gigabyte(cluster: Cluster, records: int) -> float:
 def warm(kafka: Cluster, seconds: float) -> None:
     """With every kind of work that is to be measured, or its compiler would start again then."""
     progress(f"warming Kafka for {seconds:g} s")
-    deadline = time.monotonic() + seconds
-    for work in itertools.cycle(work for work in WORKS if "--rate" not in work.options):
-        if time.monotonic() > deadline:
-            break
-        load.bench(kafka, *work.options, warmup=0, duration=min(seconds, WARMING_SECONDS))
-    producer_perf_test(kafka, 100_000)
+    works = itertools.cycle(work for work in WORKS if "--rate" not in work.options)
+
+    def load_for_half_the_time() -> None:
+        deadline = time.monotonic() + seconds / 2
+        while time.monotonic() < deadline:
+            options = next(works).options
+            load.bench(kafka, *options, warmup=0, duration=min(seconds, WARMING_SECONDS))
+
+    load_for_half_the_time()
+    producer_perf_test(kafka, 100_000)  # Another client makes it discard some of its compiled code.
     end_to_end_median(kafka, 5000)
+    load_for_half_the_time()
 
 
 class Contest:
