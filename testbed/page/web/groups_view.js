@@ -28,9 +28,7 @@ export function showGroups(model, time) {
       html("td", {}, Object.keys(commits).length > 0 ? figure(lag) : "no commit"),
     );
   });
-  const titles = ["Consumer group", "State", "Members", "Lag"].map((title) =>
-    html("th", {}, title),
-  );
+  const titles = ["Group", "State", "Members", "Lag"].map((title) => html("th", {}, title));
   const more = groups.length - rows.length;
   show(
     "groups",
