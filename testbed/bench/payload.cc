@@ -34,7 +34,7 @@ std::string_view Payload::write(const Stamp& stamp) {
 
 std::optional<Stamp> Payload::read(std::string_view value) const {
   if (value.size() != value_.size()) return std::nullopt;
-  const auto identity = kafka::load_big_endian<uint64_t>(value.data());
+  const auto identity = kafka::load_big_endian<uint64_t>(&value[0]);
   if (value.substr(kLeastBytes) != letters_for(identity)) return std::nullopt;
   return Stamp{static_cast<int>(identity >> kSerialBits),
                static_cast<int64_t>(identity & ((uint64_t{1} << kSerialBits) - 1)),

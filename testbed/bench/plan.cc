@@ -38,7 +38,7 @@ Result<Duration> duration_in(const Properties& options, const std::string& name,
                              Duration min, std::chrono::seconds max) {
   if (!options.contains(name)) return otherwise;
   const std::string& text = options.at(name);
-  const auto duration = text == "0" ? Duration::zero() : parse_duration(text);
+  auto duration = text == "0" ? Duration::zero() : parse_duration(text);
   if (!duration) return fail("--{}: {}", name, duration.error().message);
   if (*duration >= min && *duration <= max) return duration;
   return fail("--{}: expected {}ms to {}s, not {}", name, min / 1ms, max.count(), in_quotes(text));

@@ -79,7 +79,8 @@ Site::Found Site::start(const Properties& settings) {
                                  site->directory_};
   Properties all = settings;
   all.try_emplace("log.retention.check.interval.ms", "500");
-  for (const auto& [key, value] : all) words.insert(words.end(), {"--set", key + "=" + value});
+  for (const auto& [key, value] : all)
+    words.insert(words.end(), {"--set", fmt::format("{}={}", key, value)});
 
   // In a session of its own it does not get our Ctrl-C, and so outlasts the run.
   const cluster::Path output = site->scratch_ / "up.log";
