@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from audit_costs import measure_audit
 from client_costs import measure_clients
 from cluster_times import measure_failover, measure_idle, measure_start
 from durability import measure_durability
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
     "backlog": measure_backlog,
     "steps": measure_steps,
     "clients": measure_clients,
+    "audit": measure_audit,
 }
 
 

@@ -142,6 +142,7 @@ Result<LessonOutcome> run_lesson(const Lesson& lesson, const Properties& setting
   if (outcome.anomaly && outcome.report.verdict() != "failed") {
     replay.verdict = page::Replay::Verdict::failed;
     replay.outcome = *outcome.anomaly;
+    std::ranges::replace(replay.outcome, '_', ' ');
     const Duration time = stage.began().time_since_epoch() +
                           (outcome.timeline.empty() ? 0s : outcome.timeline.back().time);
     replay.findings.insert(replay.findings.begin(),
