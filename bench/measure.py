@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
         ("--kills", count, "10", "failover: how many"),
         ("--commits", count, "1000000", "groups: offset commits before each failover"),
         ("--warmup", duration, "3m", "throughput: load before measuring; Kafka needs all 3m"),
-        ("--records", count, "1000000", "throughput, clients: records in each run"),
+        ("--records", count, "1000000", "throughput, clients, audit: records in each run"),
         ("--duration", duration, "6s", "of each run of `highwater bench`; durability takes half"),
         ("--repeat", count, "3", "runs of each kind"),
     ]:
