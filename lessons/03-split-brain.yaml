@@ -27,7 +27,8 @@ script:
 moral: >
   An old leader cannot commit, because it cannot shrink its ISR without the controller, so
   acks=all loses nothing. Highwater's lease at least bounds the loss with acks=1; try --set
-  broker.leader.lease.enable=true --set broker.session.timeout.ms=2000.
+  broker.leader.lease.enable=true --set broker.session.timeout.ms=2000 --set
+  broker.heartbeat.interval.ms=250.
 code:
   file: broker/replication/isr.cc
   function: Isr::must_wait_for

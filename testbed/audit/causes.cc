@@ -68,11 +68,10 @@ Explanation explain(Cause cause) {
               "They were sent with acks=0, so nothing told the producer that they were not stored.",
               "Set acks=all, and check the result of every send."};
     case never_arrived:
-      return {
-          Kind::abandoned, "producer",
-          "The application counts them as sent, but they never reached a broker: they failed or "
-          "were still buffered in the client.",
-          kCheckSends};
+      return {Kind::abandoned, "producer",
+              "The application counts them as sent, but they never reached a broker: they failed, "
+              "were still buffered in the client, or were lost on the way.",
+              kCheckSends};
     case transaction_aborted:
       return {Kind::abandoned, "producer",
               "The application counts them as sent, but their transaction was not committed.",

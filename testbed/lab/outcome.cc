@@ -41,7 +41,13 @@ void name_anomaly(Stage& stage, LessonOutcome& outcome) {
     outcome.detail = std::move(detail);
   };
   for (const audit::Finding& finding : outcome.report.findings) {
-    if (finding.fails) name(name_of(finding.kind), finding.cause);
+    if (!finding.fails) continue;
+    // The audit's causes presume a broker that keeps its rules.
+    name(name_of(finding.kind),
+         stage.setup().lacks_safeguard
+             ? fmt::format("The audit counts {} {}.", outcome.report.count(finding.kind),
+                           name_of(finding.kind))
+             : finding.cause);
   }
   const AppSettings& app = stage.setup().app;
   auto seen = stage.books().seen;
@@ -131,6 +137,11 @@ Result<LessonOutcome> run_lesson(const Lesson& lesson, const Properties& setting
   LessonOutcome outcome{.report = stage.cluster().audit(audit_options(stage)),
                         .refused = stage.books().refused};
   name_anomaly(stage, outcome);
+  for (audit::Finding& finding : outcome.report.findings) {
+    if (!stage.setup().lacks_safeguard || !finding.fails) continue;
+    finding.cause = "The brokers lack a safeguard.";
+    finding.advice = lesson.moral;
+  }
   outcome.timeline = timeline_of(stage, first_line);
   if (!recorder) return outcome;
 

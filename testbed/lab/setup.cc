@@ -133,6 +133,8 @@ Result<Setup> Setup::from(const Properties& settings, int brokers) {
   }
   if (setup.app.transactions && !setup.producer.idempotent)
     return fail("app.transactions needs an idempotent producer");
+  if (setup.app.transactions && setup.app.workers)
+    return fail("app.transactions and app.workers exclude each other");
   return setup;
 }
 

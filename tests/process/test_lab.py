@@ -42,6 +42,7 @@ def test_the_figures_that_lessons_give():
     assert 1100 < split_brain["lost"] < 1300
     assert {finding["partition"] for finding in split_brain["findings"]} == {0, 1, 2}
     lease = {"broker.leader.lease.enable": "true", "broker.session.timeout.ms": 2000}
+    lease["broker.heartbeat.interval.ms"] = 250
     assert lab("split-brain", "--broken", *repeat_flag("--set", lease))["broken"]["lost"] < 200
 
     [repeated, _] = lab("rebalance", "--broken")["broken"]["findings"]
@@ -52,6 +53,7 @@ def test_the_figures_that_lessons_give():
     ("name", "words", "anomaly"),
     [
         ("swallowed-error", ["--set", "app.on.error=dead-letter"], None),
+        ("buffer-full", ["--set", "app.sending=outbox", "--set", "producer.max.block.ms=0"], None),
         ("auto-commit", ["--set", "app.workers=false"], None),
         ("half-transaction", ["--set", "app.transactions=true"], "half_transaction"),
         (
@@ -61,7 +63,7 @@ def test_the_figures_that_lessons_give():
         ),
     ],
 )
-def test_what_the_morals_say(name, words, anomaly):
+def test_other_settings(name, words, anomaly):
     assert lab(name, "--broken", *words)["broken"]["anomaly"] == anomaly
 
 

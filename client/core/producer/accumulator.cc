@@ -154,6 +154,8 @@ Failure Accumulator::why_no_partition(const OutgoingRecord& record) const {
 void Accumulator::forget_if_missing(std::string_view topic) {
   const auto entry = topics_.find(topic);
   if (entry == topics_.end() || !entry->second.metadata->partitions.empty()) return;
+  // With max.block.ms=0 every send gives up before the first answer, which must still be awaited.
+  if (entry->second.metadata->error == ErrorCode::none) return;
   cluster_.metadata().forget(entry->first);
   topics_.erase(entry);
   latest_ = nullptr;
