@@ -178,15 +178,14 @@ class ConsumerCheck {
     if (result.failed) {
       mishap.cause = Cause::result_failed;
       mishap.fault = findings_.upset(*result.failed);
-    } else if ((mishap.fault = findings_.struck(in_hand, *passed + kProcessingTakes, crashes))) {
+    } else if (const auto* crash = findings_.struck(in_hand, *passed + kProcessingTakes, crashes)) {
       // If it went on to commit more before the crash, it was done with this one.
       const Offset offset = topic_.offset(copies.back());
       const auto later =
           last->passed_at(offset) ? last->passed_at(last->commit_beyond(offset)) : std::nullopt;
-      if (later && *later < mishap.fault->strikes.front()) {
-        mishap.fault = nullptr;
-      } else {
+      if (!later || *later >= crash->strikes.front()) {
         mishap.cause = Cause::committed_too_early;
+        mishap.fault = crash;
       }
     }
     findings_.add(topic_, copies.back(), mishap);

@@ -158,7 +158,7 @@ class History {
   class FileReader;
 
   uint32_t partition_in(Topic& topic, PartitionId id);
-  Partition& partition(const std::string& topic, PartitionId id);
+  Partition& partition(const std::string& name, PartitionId id);
   void attach_final_logs();
 
   Evidence& evidence_;

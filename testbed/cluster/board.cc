@@ -27,8 +27,9 @@ std::vector<NodeId> ids_in(std::string_view list) {
 Result<Board> Board::open(const Path& directory) {
   const Path path = directory / "faults.board";
   const os::Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (file.valid()) errno = ::posix_fallocate(file.get(), 0, sizeof(Shared));
   void* memory = MAP_FAILED;
-  if (file.valid() && (errno = ::posix_fallocate(file.get(), 0, sizeof(Shared))) == 0) {
+  if (errno == 0) {
     memory = ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   }
   if (memory == MAP_FAILED) return fail("cannot open {}: {}", path.native(), os::error_text());

@@ -117,8 +117,9 @@ Result<> corrupt_nodes(const LocalCluster& cluster, const Nodes& nodes,
     const os::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     const auto middle = static_cast<off_t>(size / 2);
     char byte = 0;
-    if (::pread(file.get(), &byte, 1, middle) != 1 ||
-        ::pwrite(file.get(), &(byte ^= 1), 1, middle) != 1) {
+    const bool was_read = ::pread(file.get(), &byte, 1, middle) == 1;
+    byte ^= 1;
+    if (!was_read || ::pwrite(file.get(), &byte, 1, middle) != 1) {
       return fail("cannot change {}: {}", path.native(), os::error_text());
     }
     flipped = true;

@@ -225,22 +225,22 @@ bool Fault::ends_nodes() const {
   return kind == Kind::kill || kind == Kind::stop || kind == Kind::power_cut || kind == Kind::wipe;
 }
 
-Result<Fault> Fault::parse(std::string_view text) {
-  text = trimmed(text);
+Result<Fault> Fault::parse(std::string_view words) {
+  const std::string_view text = trimmed(words);
   if (text.size() > kMaxFaultBytes) return fail("a fault has at most {} bytes", kMaxFaultBytes);
   if (text.contains('\n')) return fail("a fault is one line");
   std::istringstream stream{std::string(text)};
-  Words words;
-  for (std::string word; stream >> std::quoted(word);) words.push_back(word);
-  words.resize(std::max<size_t>(words.size(), 1));
+  Words parts;
+  for (std::string word; stream >> std::quoted(word);) parts.push_back(word);
+  parts.resize(std::max<size_t>(parts.size(), 1));
 
   std::vector<std::string_view> names(kGrammars.size());
   std::ranges::transform(kGrammars, names.begin(), &Grammar::name);
-  const auto kind = parse_name<Kind>(words.front(), names);
+  const auto kind = parse_name<Kind>(parts.front(), names);
   TRY(kind);
   const Grammar& grammar = kGrammars.at(static_cast<size_t>(*kind));
   Fault fault{.kind = *kind};
-  const auto operands = take_options(std::span(words).subspan(1), grammar, fault);
+  const auto operands = take_options(std::span(parts).subspan(1), grammar, fault);
   TRY(operands);
   TRY(take_operands(*operands, grammar, fault));
   return fault;

@@ -25,7 +25,7 @@ class Stage {
  private:
   using Words = std::vector<std::string>;
 
-  Result<> take(std::string words);
+  Result<> take(std::string line);
   Result<> wait(Duration duration);
   Result<> direct(const Words& words);
   Result<> create(const Lesson::Topic& topic, Millis timeout);

@@ -54,8 +54,8 @@ ledger::Time Testbed::time() const {
   return process_->wall_time() + elapsed % 1ms;
 }
 
-Duration Testbed::since_start(ledger::Time moment) const {
-  return process_->now().time_since_epoch() - (time() - moment);
+Duration Testbed::since_start(ledger::Time time) const {
+  return process_->now().time_since_epoch() - (this->time() - time);
 }
 
 FaultId Testbed::begin(Order order) {
