@@ -130,7 +130,7 @@ Result<> Stage::take(std::string line) {
           broker, kafka::ElectLeadersRequest{.election_type = kafka::ElectionType::preferred});
     return {};
   }
-  const auto injected = cluster_.try_fault(verb + " " + rest);
+  auto injected = cluster_.try_fault(verb + " " + rest);
   if (injected || !injected.error().message.starts_with(in_quotes(verb))) return injected;
   return fail(
       "{}, nor of say, wait, run, crash, stall, write, send, await, read, ask-end, let, create, "

@@ -124,6 +124,7 @@ def test_a_wiped_replica_copies_everything_again(shop):
 def test_corruption_reaches_a_consumer_and_is_repaired(open_shop):
     shop = open_shop(nodes={"log.scrub.bytes.per.second": 0})
     shop.write(b"x" * 1000)
+    shop.write(b"y")  # Only the latest commit may still be served from memory.
     shop.fault("corrupt leader:orders/0")
     with pytest.raises(AssertionError, match="damaged"):
         split_batches(shop.client.fetch("orders").records)
@@ -132,7 +133,7 @@ def test_corruption_reaches_a_consumer_and_is_repaired(open_shop):
     shop.fault(f"kill {shop.leader}")
     shop.heal()
     shop.cluster.await_identical_replicas("orders")
-    assert shop.read() == [b"x" * 1000]
+    assert shop.read() == [b"x" * 1000, b"y"]
 
 
 def test_an_isolated_leader_is_replaced(shop):
