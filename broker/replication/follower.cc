@@ -6,13 +6,12 @@ Follower::Follower(World& world, NodeId self, storage::Log& log, const Partition
     : world_(world), log_(log), leader_(state.leader), epoch_(state.leader_epoch) {
   world_.events.emit(EventKind::following, log_.name(),
                      "follows broker {} in epoch {} from offset {}", leader_, epoch_, log_.end());
-  if (!world_.safeguards.epoch_truncation && log_.high_watermark() < log_.end()) {
-    cut(log_.high_watermark(), "that is its own high watermark");
-  }
   // It may have been dropped and added again without hearing of it. The others did not wait for it
   // meanwhile, so they may have purged the tombstones of values that it still holds.
   if (log_.settings().cleanup.compacts && state.is_newcomer(self) && log_.end() > Offset(0)) {
     cut(Offset(0), "a replica that is being added copies a compacted log afresh");
+  } else if (!world_.safeguards.epoch_truncation && log_.high_watermark() < log_.end()) {
+    cut(log_.high_watermark(), "that is its own high watermark");
   }
 }
 
