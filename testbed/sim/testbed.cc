@@ -54,10 +54,6 @@ ledger::Time Testbed::time() const {
   return process_->wall_time() + elapsed % 1ms;
 }
 
-Duration Testbed::since_start(ledger::Time time) const {
-  return process_->now().time_since_epoch() - (this->time() - time);
-}
-
 FaultId Testbed::begin(Order order) {
   order.id = ++last_id_;
   faults_.add(ledger::FaultBegan{order.id, order.words, order.nodes});

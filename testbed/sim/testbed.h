@@ -29,7 +29,6 @@ class Testbed final : public Orders {
   audit::Report audit(Machines& machines, const Image& image, const audit::Options& options);
   const std::vector<std::shared_ptr<File>>& ledger_files() const { return files_; }
   ledger::Time time() const;
-  Duration since_start(ledger::Time time) const;
 
   const std::vector<Order>& current() override { return orders_; }
   bool claim(const Order& order) override;
