@@ -48,6 +48,17 @@ struct GroupSettings {
   Millis offsets_retention_check_interval = 10min;
 };
 
+// What keeps one client from taking a broker away from the others. See docs/limits.md.
+struct Limits {
+  int32_t connections = 10'000;
+  Millis idle_time = 10min;            // Not above zero: no limit.
+  int64_t buffered_bytes = 128 << 20;  // Likewise.
+  int32_t partitions = 100'000;
+  int32_t producers_per_partition = 100'000;
+  int32_t groups = 100'000;
+  int32_t transactional_ids = 100'000;
+};
+
 struct NodeSettings {
   NodeId id;
   bool is_broker = false;
@@ -58,7 +69,9 @@ struct NodeSettings {
   std::vector<Listener> client_listeners;  // A broker has at least one.
   Listener peer_listener;                  // For gRPC from other nodes.
   std::optional<Address> http_listener;
+  bool network_trusted = false;
   int32_t max_request_bytes = 100 << 20;
+  Limits limits;
   bool accepts_faults = false;
   bool keeps_ledger = false;
 

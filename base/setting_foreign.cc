@@ -6,7 +6,7 @@ namespace highwater {
 std::span<const std::string_view> foreign_broker_settings() {
   static constexpr std::string_view kNames[] = {
     "background.threads", "broker.rack", "connection.failed.authentication.delay.ms",
-    "connections.max.idle.ms", "connections.max.reauth.ms", "controlled.shutdown.enable",
+    "connections.max.reauth.ms", "controlled.shutdown.enable",
     "controller.quorum.append.linger.ms", "controller.quorum.auto.join.enable",
     "controller.quorum.bootstrap.servers", "controller.quorum.election.backoff.max.ms",
     "controller.quorum.fetch.timeout.ms", "controller.quorum.request.timeout.ms",
@@ -21,7 +21,7 @@ std::span<const std::string_view> foreign_broker_settings() {
     "log.cleaner.threads", "log.dir.failure.timeout.ms", "log.flush.offset.checkpoint.interval.ms",
     "log.flush.scheduler.interval.ms", "log.flush.start.offset.checkpoint.interval.ms",
     "log.initial.task.delay.ms", "log.message.downconversion.enable", "log.message.format.version",
-    "max.connection.creation.rate", "max.connections", "max.connections.per.ip",
+    "max.connection.creation.rate", "max.connections.per.ip",
     "max.connections.per.ip.overrides", "max.incremental.fetch.session.cache.slots",
     "max.request.partition.size.limit", "metadata.log.dir",
     "metadata.log.max.record.bytes.between.snapshots", "metadata.log.max.snapshot.interval.ms",
@@ -30,7 +30,7 @@ std::span<const std::string_view> foreign_broker_settings() {
     "num.io.threads", "num.network.threads", "num.recovery.threads.per.data.dir",
     "num.replica.alter.log.dirs.threads", "num.replica.fetchers", "offsets.load.buffer.size",
     "offsets.topic.compression.codec", "producer.id.expiration.check.interval.ms",
-    "producer.purgatory.purge.interval.requests", "queued.max.request.bytes", "queued.max.requests",
+    "producer.purgatory.purge.interval.requests", "queued.max.requests",
     "quota.window.", "remote.log.", "replica.alter.log.dirs.io.max.bytes.per.second",
     "replica.fetch.backoff.ms", "replica.fetch.min.bytes", "replica.selector.class",
     "replica.socket.receive.buffer.bytes", "replica.socket.timeout.ms", "replication.quota.",
