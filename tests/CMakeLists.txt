@@ -57,3 +57,21 @@ target_compile_options(page_story PRIVATE -O0)
 add_executable(client_live process/client_live.cc process/consumer_live.cc process/outbox_live.cc)
 highwater_link(client_live PRIVATE patterns GTest::gmock GTest::gtest_main)
 target_compile_options(client_live PRIVATE -O0)
+
+# The targets of fuzz/run. Other presets do not build them, but declare them for clang-tidy.
+function(highwater_fuzzer name)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.cc fuzz/entry.cc)
+  highwater_link(fuzz_${name} PRIVATE ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+highwater_fuzzer(requests kafka)
+highwater_fuzzer(batches kafka)
+highwater_fuzzer(settings base)
+highwater_fuzzer(recovery storage sim_world GTest::gmock)
+target_sources(fuzz_recovery PRIVATE unit/storage/rig.cc)
+if(HIGHWATER_SANITIZE MATCHES fuzzer)
+  # Tracing each comparison in the search for a similar name would take most of the time.
+  target_compile_options(highwater_base PRIVATE -fno-sanitize-coverage=trace-cmp)
+  target_compile_options(fuzz_settings PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()

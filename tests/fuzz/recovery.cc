@@ -1,0 +1,231 @@
+// However a data directory is damaged, a start refuses it and changes nothing, or ends in a log
+// that reads back as a prefix of what was written, owns up to any loss, and can be written again.
+//
+// An input is a history, a way to stop, and then the damage.
+
+#include "tests/fuzz/target.h"
+#include "tests/unit/storage/rig.h"
+
+namespace highwater::fuzz {
+namespace {
+
+using namespace storage;
+using kafka::Batch;
+using kafka::BatchHeader;
+
+constexpr int kMaxSteps = 32;
+constexpr int kMaxHarms = 6;
+constexpr TopicSettings kTopic{.segment_bytes = 400, .index_interval_bytes = 150};
+
+void settle(Rig& rig) {
+  rig.run_for(0ms);
+  CHECK(rig.scheduler.run_until([&] { return !rig.log().busy(); }));
+}
+
+// Gives every batch that stands, with those that retention deleted.
+std::vector<Batch> write_history(Rig& rig, Choices& choices) {
+  Log& log = rig.create(kTopic);
+  std::vector<Batch> written;
+  int epoch = 0;
+  for (int steps = choices.below(kMaxSteps); steps > 0; --steps) {
+    const int step = choices.below(12);
+    const int detail = choices.below(256);
+    const int producer = detail % 3 - 1;
+    const BatchRecipe recipe{.epoch = epoch,
+                             .records = 1 + detail / 3 % 3,
+                             .producer = producer,
+                             .sequence = producer < 0 ? -1 : steps,
+                             .transactional = producer >= 0 && detail >= 64};
+    if (step == 0) {
+      ++epoch;
+    } else if (step == 1) {
+      log.set_high_watermark(log.end() - detail % 4);
+      log.advance_start(Offset(detail / 16));
+      rig.run_for(6s);  // Retention and a checkpoint.
+    } else if (step == 2) {
+      log.truncate(std::max(log.high_watermark(), log.end() - detail % 8));
+      settle(rig);
+      std::erase_if(written, [&](const Batch& old) { return old.header.base_offset >= log.end(); });
+      ++epoch;
+    } else {
+      const bool ends_transaction = step <= 5 && producer >= 0;
+      written.push_back(ends_transaction ? rig.marker(log.end(), step == 3, recipe)
+                                         : rig.batch(log.end(), recipe));
+      CHECK(log.append(written.back()));
+    }
+  }
+  return written;
+}
+
+struct Damage {
+  std::set<std::string> files;
+  bool forged = false;  // A checksum vouches for a lie, so the log can be only self-consistent.
+  bool index_forged = false;  // Not even that: an index is believed to spare reading its segment.
+};
+
+std::string forged_marks(Marks marks, Choices& choices) {
+  const std::array fields{&marks.origin, &marks.start, &marks.synced, &marks.damaged};
+  Offset* field = fields.at(choices.below(fields.size()));
+  *field = Offset(choices.below(64));
+  return "orders-0/" + marks.file_name();
+}
+
+std::string forged_words(Words words, size_t at, Choices& choices) {
+  int64_t& word = words[at % words.size()];
+  word = choices.below(2) == 0 ? choices.below(256) - 1 : static_cast<int64_t>(choices.number(8));
+  return seal(words);
+}
+
+void harm(Rig& rig, Choices& choices, Damage& damage) {
+  const std::vector<std::string> files = rig.disk.files();
+  const std::string& path = files[choices.number(1) % files.size()];
+  std::string bytes(rig.disk.contents(path));
+  const int kind = choices.below(6);
+  const size_t at = choices.number(2) % (bytes.size() + 1);
+  damage.files.insert(path.substr(path.find('/') + 1));
+  if (kind == 0) return rig.erase(path);
+  if (kind == 1) bytes.resize(at);
+  if (kind == 2 && at < bytes.size()) bytes[at] ^= 1 << choices.below(8);
+  if (kind == 3) bytes.replace(at, 8, choices.bytes(8));
+  if (kind == 4) bytes.insert(at, choices.bytes(choices.below(80)));
+  if (kind == 5) {
+    if (const auto marks = Marks::parse(path.substr(path.find('/') + 1))) {
+      damage.forged = true;
+      return CHECK(rig.disk.rename(path, forged_marks(*marks, choices)));
+    }
+    if (const Words words = unseal(bytes); !words.empty()) {
+      damage.forged = true;
+      damage.index_forged = damage.index_forged || path.ends_with(kIndexSuffix);
+      bytes = forged_words(words, at, choices);
+    }
+  }
+  rig.overwrite(path, bytes);
+}
+
+std::map<std::string, std::string> snapshot(const Rig& rig) {
+  std::map<std::string, std::string> files;
+  for (const std::string& path : rig.disk.files()) files[path] = rig.disk.contents(path);
+  return files;
+}
+
+// A read that meets damage fails, and shortens the log to what can be read.
+std::vector<Batch> read_back(Log& log) {
+  std::vector<Batch> batches;
+  for (Offset from = log.origin().offset; from < log.end();) {
+    const Offset end_before = log.end();
+    const auto span = log.locate(from, kNoLimit, 250, true);
+    const auto bytes = span ? read_checked(log, *span) : std::unexpected(span.error());
+    if (!bytes) {
+      CHECK(log.damaged() && log.end() < end_before);
+      return read_back(log);
+    }
+    CHECK(!bytes->empty());
+    const std::vector<Batch> found = kafka::split_batches(*bytes).value();
+    for (const Batch& batch : found) {
+      CHECK(std::exchange(from, batch.header.end_offset()) == batch.header.base_offset);
+      CHECK(batch.header.leader_epoch == log.epoch_at(batch.header.base_offset));
+      batches.push_back(batch);
+    }
+    CHECK(from == span->end && from <= log.end());
+  }
+  CHECK(log.origin().offset <= log.start() && log.start() <= log.last_stable_offset() &&
+        log.last_stable_offset() <= log.high_watermark() && log.high_watermark() <= log.end());
+  return batches;
+}
+
+// Only the epochs file can expose a rotten leader epoch, because the CRC leaves that out.
+void check_prefix(const std::vector<Batch>& found, const std::vector<Batch>& written,
+                  bool epochs_known) {
+  for (const Batch& batch : found) {
+    const auto original = std::ranges::find(written, batch.header.base_offset,
+                                            [](const Batch& it) { return it.header.base_offset; });
+    CHECK(original != written.end());
+    const size_t from = epochs_known ? 0 : BatchHeader::kMagicAt;
+    CHECK(original->bytes.sub(from) == batch.bytes.sub(from));
+  }
+}
+
+// Reads may fail, but none crashes or gives anything other than what was written.
+void read_from_each_offset(Log& log, const std::vector<Batch>& written) {
+  for (Offset from = log.origin().offset; from < log.end(); from = from + 1) {
+    const auto span = log.locate(from, kNoLimit, 250, true);
+    const auto bytes = span ? read_checked(log, *span) : std::unexpected(span.error());
+    if (bytes) check_prefix(kafka::split_batches(*bytes).value(), written, false);
+  }
+}
+
+// The log knows as much of producers and transactions as one that was given the same batches.
+void check_against_twin(Log& log, const std::vector<Batch>& written) {
+  Rig rig;
+  Log& twin = rig.create();
+  for (const Batch& batch : written) {
+    if (batch.header.base_offset < log.end()) CHECK(twin.append(batch));
+  }
+  for (Log* each : {&log, &twin}) each->set_high_watermark(log.end());
+  CHECK(log.last_stable_offset() == std::max(log.start(), twin.last_stable_offset()));
+  CHECK(log.producers() == twin.producers());
+  CHECK(log.aborted_between(log.start(), log.end()) ==
+        twin.aborted_between(log.start(), log.end()));
+}
+
+void check_writable(Rig& rig) {
+  Log& log = rig.log();
+  log.configure(kTopic);
+  log.truncate(log.end());  // As replication does to a damaged log.
+  settle(rig);
+  rig.append(1, {.epoch = std::max(log.last_epoch().value, 0)});
+  const std::string stored = rig.read_all();
+  rig.stop();
+  rig.start();
+  CHECK(!rig.log().damaged() && rig.read_all() == stored);
+}
+
+}  // namespace
+
+void check(std::string_view input) {
+  GTEST_FLAG_SET(throw_on_failure, true);  // The rig's own assertions are findings too.
+  Choices choices{input};
+  Rig rig(choices.below(256));
+  const std::vector<Batch> written = write_history(rig, choices);
+  const Offset end = rig.log().end();
+  const int ending = choices.below(4);
+  const bool stopped_cleanly = ending == 3;
+  stopped_cleanly ? rig.stop() : rig.power_cut(static_cast<Loss>(ending));
+
+  Damage damage;
+  for (int left = choices.below(kMaxHarms); left > 0; --left) harm(rig, choices, damage);
+  const auto before = snapshot(rig);
+  if (const auto opened = rig.open(); !opened) {
+    CHECK(damage.forged || damage.files.contains("identity"));
+    return CHECK(is_one_line(opened.error().message) && snapshot(rig) == before);
+  }
+  CHECK(rig.scheduler.run_until([&] { return rig.ready; }));
+  if (rig.directory->logs().empty()) {
+    return CHECK(std::ranges::none_of(
+        before, [](const auto& file) { return file.first.ends_with(".marks"); }));
+  }
+
+  Log& log = rig.log();
+  if (damage.index_forged) return read_from_each_offset(log, written);
+  const std::vector<Batch> found = read_back(log);
+  if (!damage.forged) {
+    check_prefix(found, written, stopped_cleanly && !damage.files.contains(kEpochsFile));
+    if (stopped_cleanly) CHECK(log.end() == end || log.damaged());
+    if (damage.files.empty()) CHECK(!log.damaged());
+    // The first segment's summary is all that is left of the segments before it.
+    const Offset origin = log.origin().offset;
+    if (!damage.files.contains(file_name(origin, kSummarySuffix))) check_against_twin(log, written);
+  }
+  check_writable(rig);
+}
+
+std::vector<std::string> seeds() {
+  Random random(1);
+  std::vector<std::string> inputs(200, std::string(160, '\0'));
+  for (std::string& input : inputs) {
+    for (char& byte : input) byte = static_cast<char>(random.next());
+  }
+  return inputs;
+}
+
+}  // namespace highwater::fuzz
