@@ -59,6 +59,10 @@ Result<Span> Log::locate(Offset from, Offset limit, size_t max_bytes, bool at_le
       return suspect(walked_from, header.error());
     }
   }
+  // No CRC was checked. Waiting for such a batch to be committed would stall its reader for ever.
+  if (last.offset > segment.end().offset) {
+    return suspect(walked_from, Error{"the batch claims more offsets than its segment has"});
+  }
   const uint64_t bound = first.position + room;
   if (last.offset > limit || (last.position > bound && !at_least_one_batch)) return nothing;
 

@@ -48,6 +48,21 @@ TEST(Directory, RefusesAnotherNodeAndANewerFormat) {
   EXPECT_EQ(rig.open().error().message, "data/identity is unreadable");
 }
 
+TEST(Directory, AReadFindsARottenCountOfOffsets) {
+  constexpr size_t kLastOffsetDeltaAt = 23;
+  Rig rig;
+  write_nine_and_stop(rig);
+  std::string segment(rig.disk.contents(Rig::path(3)));
+  segment[kLastOffsetDeltaAt] = 1;
+  rig.overwrite(Rig::path(3), segment);
+  rig.start();
+  ASSERT_FALSE(rig.log().damaged());
+
+  EXPECT_FALSE(rig.log().locate(Offset(3), kNoLimit, 1000, true));
+  EXPECT_TRUE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(3));
+}
+
 TEST(Directory, SetsAsideAForeignFolderThatHasALogsName) {
   Rig rig;
   ASSERT_TRUE(rig.disk.make_directory("orders-0"));
