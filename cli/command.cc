@@ -39,6 +39,14 @@ std::unique_ptr<Command> command_family(std::string name, std::string summary,
   return std::make_unique<CommandFamily>(std::move(name), std::move(summary), members);
 }
 
+std::unique_ptr<Command> root_command() {
+  return command_family(
+      "highwater", "",
+      {up_command, down_command, node_command, status_command, topic_command, group_command,
+       produce_command, consume_command, probe_command, dump_log_command, fault_command,
+       audit_command, chaos_command, sim_command, lab_command, bench_command, completion_command});
+}
+
 Option DirectoryOption::option() {
   return {"--dir", "DIR", &given_,
           "The cluster's directory (default: $HIGHWATER_DIR, else ./highwater-data)"};

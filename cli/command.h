@@ -1,10 +1,11 @@
 #pragma once
 
 // A subcommand of the program. To add one, write a file that defines its factory, declare that at
-// the end of this header, and list it in main.cc.
+// the end of this header, and list it in `root_command`.
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -22,6 +23,8 @@ inline constexpr int kSuccess = 0;
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 inline constexpr int kInconclusive = 3;
+
+using Words = std::vector<std::string>;
 
 // An option if its name begins with dashes, and otherwise a required argument.
 struct Option {
@@ -49,6 +52,8 @@ class Command {
     std::vector<Command*> subcommands;
     std::vector<std::string>* other_words = nullptr;  // Takes, in order, what no option does.
     std::string notes;                                // For the help.
+    // For completion: which other words may follow those so far.
+    std::function<Words(const Words& before)> next_words;
   };
 
   virtual ~Command() = default;
@@ -67,6 +72,8 @@ std::unique_ptr<Command> make_command() {
 // A command such as `topic`, which only leads to others such as `topic create`.
 std::unique_ptr<Command> command_family(std::string name, std::string summary,
                                         const std::vector<CommandFactory>& members);
+
+std::unique_ptr<Command> root_command();  // The family of them all.
 
 // --dir, by which commands find a local cluster.
 class DirectoryOption {
@@ -102,5 +109,6 @@ std::unique_ptr<Command> chaos_command();
 std::unique_ptr<Command> sim_command();
 std::unique_ptr<Command> lab_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> completion_command();
 
 }  // namespace highwater::cli

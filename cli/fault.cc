@@ -1,5 +1,7 @@
 #include "testbed/faults/fault.h"
 
+#include <sstream>
+
 #include "base/os/http.h"
 #include "base/table.h"
 #include "cli/command.h"
@@ -36,6 +38,24 @@ std::string injected_text(const Document& fault) {
   return fmt::format("{}: node{} {}\n", words, one ? "" : "s", nodes_text(fault));
 }
 
+// The name of a fault, and after that its options.
+Words next_fault_words(const Words& before) {
+  Words next;
+  if (before.empty()) next.emplace_back("list");
+  std::istringstream manual(fault_manual());
+  for (std::string line; std::getline(manual, line);) {
+    const std::string name = line.substr(0, line.find(' '));
+    if (before.empty()) {
+      next.push_back(name);
+    } else if (before.front() == name) {
+      for (size_t at = line.find("--"); at != std::string::npos; at = line.find("--", at + 2)) {
+        next.push_back(line.substr(at, line.find_first_of(" ]", at) - at));
+      }
+    }
+  }
+  return next;
+}
+
 class FaultCommand final : public Command {
  public:
   Usage usage() override {
@@ -49,7 +69,8 @@ class FaultCommand final : public Command {
             .notes = "Faults:\n" + fault_manual() +
                      "\nTARGET: a node id, leader:TOPIC/PARTITION, follower:TOPIC/PARTITION, "
                      "coordinator:GROUP,\n  txn-coordinator:ID, controller or all\n"
-                     "WHOM: peers (the default), controllers, brokers, clients or all\n"};
+                     "WHOM: peers (the default), controllers, brokers, clients or all\n",
+            .next_words = next_fault_words};
   }
 
   int run() override {

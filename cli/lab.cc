@@ -98,6 +98,13 @@ Document run_document(const LessonRun& run) {
   return document;
 }
 
+Words lesson_names(const Words& before) {
+  if (!before.empty()) return {};
+  Words names;
+  for (const auto& [name, text] : lab::built_in_lessons()) names.emplace_back(name);
+  return names;
+}
+
 class LabCommand final : public Command {
  public:
   Usage usage() override {
@@ -117,7 +124,8 @@ class LabCommand final : public Command {
                      "highwater lab acks-1 --broken --set producer.acks=all",
                      "highwater lab split-brain --report split-brain.html",
                      "highwater lab acks-1 --export > mine.yaml && highwater lab mine.yaml"},
-        .other_words = &words_};
+        .other_words = &words_,
+        .next_words = lesson_names};
   }
 
   int run() override {

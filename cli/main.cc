@@ -17,14 +17,6 @@
 namespace highwater::cli {
 namespace {
 
-constexpr std::array kCommands = {
-    up_command,      down_command,    node_command,  status_command,   topic_command, group_command,
-    produce_command, consume_command, probe_command, dump_log_command, fault_command, audit_command,
-    chaos_command,   sim_command,     lab_command,   bench_command,
-};
-
-using Words = std::vector<std::string>;
-
 void store_option(const Option& /*option*/, bool& flag, const Words& /*words*/) { flag = true; }
 
 void store_option(const Option& /*option*/, Words& list, const Words& words) { list = words; }
@@ -87,9 +79,9 @@ int run_command_line(Words words) {
   CLI::App program("A small Kafka-compatible broker, to learn from and to break.", "highwater");
   program.set_version_flag("--version", "highwater " HIGHWATER_VERSION);
   program.require_subcommand(0, 1);
-  std::vector<std::unique_ptr<Command>> made;
+  const auto root = root_command();
   CommandOfParser commands;
-  for (const auto make : kCommands) add_command(program, *made.emplace_back(make()), commands);
+  for (Command* command : root->usage().subcommands) add_command(program, *command, commands);
 
   try {
     program.parse(Words(words.rbegin(), words.rend()));
