@@ -28,6 +28,8 @@ namespace {
 
 constexpr int kAcceptsPerTurn = 64;
 constexpr Duration kAcceptRetryDelay = 50ms;
+constexpr Duration kLookUpRetryDelay = 250ms;
+constexpr Duration kFirstPatience = 250ms;  // With one of a host's several addresses.
 
 // Blocks, unless the flags forbid names. IPv4 comes first, which is where Kafka's clients look.
 Result<Endpoints> resolve(const std::string& host, int flags) {
@@ -84,6 +86,16 @@ bool connected_to_itself(const Socket& socket, const Endpoint& remote) {
 
 }  // namespace
 
+Result<> await_name(const std::string& host, Duration limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (true) {
+    const auto endpoints = resolve(host, AI_PASSIVE);
+    if (endpoints) return {};
+    if (std::chrono::steady_clock::now() >= deadline) return std::unexpected(endpoints.error());
+    std::this_thread::sleep_for(kLookUpRetryDelay);
+  }
+}
+
 Result<std::unique_ptr<TcpListener>> TcpListener::open(Loop& loop, const Address& address,
                                                        Acceptor acceptor) {
   auto socket = bind_socket(loop, address);
@@ -117,7 +129,7 @@ void TcpListener::accept() {
 class Dialer::Attempt {
  public:
   Attempt(Loop& loop, Address address, Done done)
-      : loop_(loop), address_(std::move(address)), done_(std::move(done)) {}
+      : loop_(loop), address_(std::move(address)), done_(std::move(done)), silence_(loop) {}
 
   void begin(const Result<Endpoints>& endpoints) {
     if (endpoints) {
@@ -130,6 +142,7 @@ class Dialer::Attempt {
 
  private:
   void try_next() {
+    silence_.cancel();
     while (!untried_.empty()) {
       endpoint_ = untried_.back();
       endpoint_.set_port(address_.port);
@@ -137,12 +150,21 @@ class Dialer::Attempt {
       auto socket = open_socket(loop_, endpoint_);
       if (socket) {
         socket_ = std::move(*socket);
+        if (!untried_.empty()) silence_.start(patience_, [this] { postpone(); });
         return connect();
       }
       note_failure(socket.error().message, false);
     }
     socket_.reset();
     finish(std::unexpected(error_));
+  }
+
+  // An address that a host has left often stays silent, and would use up every attempt. It may only
+  // be far away, so it gets a longer turn after the others.
+  void postpone() {
+    untried_.insert(untried_.begin(), endpoint_);
+    patience_ *= 2;
+    try_next();
   }
 
   // Calling connect again tells how the first call has fared.
@@ -164,6 +186,7 @@ class Dialer::Attempt {
 
   // The callback may drop this attempt.
   void finish(Result<Descriptor, DialError> outcome) {
+    silence_.cancel();
     std::exchange(done_, nullptr)(std::move(outcome));
   }
 
@@ -174,6 +197,8 @@ class Dialer::Attempt {
   Endpoint endpoint_;
   std::unique_ptr<Socket> socket_;
   DialError error_{.refused = true};
+  Duration patience_ = kFirstPatience;
+  Timer silence_;
 };
 
 // How a look-up's thread reaches the loop, if the dialer is still there.

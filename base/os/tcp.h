@@ -13,6 +13,9 @@
 
 namespace highwater::os {
 
+// Blocks until the name has an address, or the limit has passed.
+Result<> await_name(const std::string& host, Duration limit);
+
 // Accepts connections until it is destroyed, which its acceptor must not do.
 class TcpListener {
  public:
@@ -35,6 +38,7 @@ struct DialError {
   bool refused = false;  // By every address of the host.
 };
 
+// Looks a name up afresh for each connection, so a host may appear late or move.
 class Dialer {
  public:
   using Done = Callback<Result<Descriptor, DialError>>;

@@ -38,9 +38,27 @@ uint64_t seed_from_os() {
   return uint64_t{entropy()} << 32 | entropy();
 }
 
+// A container's own name may be published only after it has started.
+Result<> await_own_names(const NodeSettings& settings) {
+  constexpr auto kPatience = 30s;
+  std::vector<Address> own{settings.peer_listener.bind};
+  for (const Listener& listener : settings.client_listeners) own.push_back(listener.bind);
+  if (settings.http_listener) own.push_back(*settings.http_listener);
+  for (const Address& address : own) {
+    if (os::await_name(address.host, 0s)) continue;
+    fmt::print(stderr, "warning: waiting up to {} s for the name {} to resolve\n",
+               kPatience.count(), address.host);
+    if (const auto found = os::await_name(address.host, kPatience); !found) {
+      return fail("cannot listen on {}: {}", address.to_string(), found.error().message);
+    }
+  }
+  return {};
+}
+
 // Everything here is destroyed in reverse order, and only once the loop has stopped.
 Result<> serve_node(const NodeSettings& settings, const std::function<void()>& started,
                     const Interposer::Factory& interpose) {
+  TRY(await_own_names(settings));
   os::Loop loop;
   const auto disk = os::PosixDisk::lock(loop, settings.log_dir);
   TRY(disk);
