@@ -5,7 +5,8 @@ x-shared:
   - &settings-file /etc/highwater/node.properties  # Empty, unless you mount one there.
   - &voters --set=controller.quorum.voters=101@controller-1:9192,102@controller-2:9192,103@controller-3:9192
   - &data --set=log.dirs=/var/lib/highwater/data
-  - &http --set=http.listener=127.0.0.1:9292
+  - &http --set=http.listener=0.0.0.0:9292
+  - &trusted --set=network.trusted=true  # Every container on the network may do anything.
   - &controller-listeners --set=listeners=PEER://0.0.0.0:9192
   - &broker-listeners --set=listeners=HOST://0.0.0.0:9092,DOCKER://0.0.0.0:19092,PEER://0.0.0.0:9192
 
@@ -34,6 +35,7 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     volumes: ["controller-1:/var/lib/highwater"]
 
   controller-2:
@@ -47,6 +49,7 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     volumes: ["controller-2:/var/lib/highwater"]
 
   controller-3:
@@ -60,6 +63,7 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     volumes: ["controller-3:/var/lib/highwater"]
 
   broker-1:
@@ -74,6 +78,7 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["broker-1:/var/lib/highwater"]
     depends_on: [controller-1, controller-2, controller-3]
@@ -90,6 +95,7 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     ports: ["127.0.0.1:9093:9092"]
     volumes: ["broker-2:/var/lib/highwater"]
     depends_on: [controller-1, controller-2, controller-3]
@@ -106,9 +112,25 @@ services:
       - *voters
       - *data
       - *http
+      - *trusted
     ports: ["127.0.0.1:9094:9092"]
     volumes: ["broker-3:/var/lib/highwater"]
     depends_on: [controller-1, controller-2, controller-3]
+
+  # Only with `--profile metrics`.
+  prometheus:
+    profiles: [metrics]
+    image: prom/prometheus:v2.42.0
+    read_only: true
+    cap_drop: [ALL]
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - prometheus:/prometheus
+      - ./examples/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./examples/alerts.yml:/etc/prometheus/alerts.yml:ro
 
 volumes:
   controller-1:
@@ -117,6 +139,7 @@ volumes:
   broker-1:
   broker-2:
   broker-3:
+  prometheus:
 
 networks:
   default:

@@ -9,10 +9,9 @@ import yaml
 
 import apis
 from client import Client
-from harness import BROKERS, ROOT, answers_ok, free_ports, run, start_node, wait_for
+from compose import COMPOSE_FILE, NODES, SERVICES
+from harness import BROKERS, answers_ok, free_ports, run, start_node, wait_for
 
-COMPOSE_FILE = ROOT / "docker-compose.yml"
-SERVICES = yaml.safe_load(COMPOSE_FILE.read_text())["services"]
 DOCKER_PORT = 19092
 
 
@@ -20,17 +19,17 @@ class Loopback:
     """Stands in for Docker's network: each port of each container gets a free local port."""
 
     def __init__(self):
-        self._free = free_ports(4 * len(SERVICES))
+        self._free = free_ports(4 * len(NODES))
         self._addresses = {}
         self._published = {}
-        for name, service in SERVICES.items():
+        for name, service in NODES.items():
             for mapping in service.get("ports", []):
                 host, outside, inside = mapping.split(":")
                 assert host == "127.0.0.1"
                 self._published[f"{host}:{outside}"] = self.address(name, int(inside))
 
     def address(self, service, port):
-        assert service in SERVICES
+        assert service in NODES
         if (service, port) not in self._addresses:
             self._addresses[service, port] = f"127.0.0.1:{self._free.pop()}"
         return self._addresses[service, port]
@@ -50,9 +49,9 @@ class Loopback:
 
 @contextlib.contextmanager
 def running(name, network, home):
-    verb, _empty_file, *arguments = SERVICES[name]["command"]
+    verb, _empty_file, *arguments = NODES[name]["command"]
     assert verb == "node"
-    [volume] = SERVICES[name]["volumes"]
+    [volume] = NODES[name]["volumes"]
     mount = volume.removeprefix(f"{name}:")
     assert any(argument.startswith(f"--set=log.dirs={mount}") for argument in arguments)
     home.mkdir()
@@ -68,7 +67,7 @@ def running(name, network, home):
 
 
 def is_healthy(name, network):
-    url = urlsplit(SERVICES[name]["healthcheck"]["test"][-1])
+    url = urlsplit(NODES[name]["healthcheck"]["test"][-1])
     return answers_ok(network.address(name, url.port), url.path)
 
 
@@ -77,8 +76,8 @@ def test_the_nodes_settings_form_a_cluster_for_both_kinds_of_client(tmp_path):
     on_host = {b: network.from_host(f"127.0.0.1:{9091 + b}") for b in BROKERS}
     in_container = {b: network.address(f"broker-{b}", DOCKER_PORT) for b in BROKERS}
     with contextlib.ExitStack() as stack:
-        nodes = {s: stack.enter_context(running(s, network, tmp_path / s)) for s in SERVICES}
-        wait_for(lambda: all(is_healthy(name, network) for name in SERVICES), "health")
+        nodes = {s: stack.enter_context(running(s, network, tmp_path / s)) for s in NODES}
+        wait_for(lambda: all(is_healthy(name, network) for name in NODES), "health")
         Client(lambda: on_host).create_topic("orders")
 
         for addresses in (on_host, in_container):
@@ -88,14 +87,16 @@ def test_the_nodes_settings_form_a_cluster_for_both_kinds_of_client(tmp_path):
         run("kcat", "-P", "-b", on_host[1], "-t", "orders", stdin="hello\n")
         assert run("kcat", "-C", "-b", in_container[1], "-t", "orders", "-c1").stdout == "hello\n"
 
-        for name in sorted(SERVICES):  # Brokers first, as `docker compose down` does it.
+        for name in sorted(NODES):  # Brokers first, as `docker compose down` does it.
             nodes[name].terminate()
             assert nodes[name].wait(timeout=30) == 0
 
 
 @pytest.mark.slow
 def test_compose_accepts_the_file():
-    resolved = yaml.safe_load(run("docker-compose", "-f", COMPOSE_FILE, "config").stdout)
-    commands = {name: service["command"] for name, service in resolved["services"].items()}
+    done = run("docker-compose", "-f", COMPOSE_FILE, "--profile=metrics", "config")
+    resolved = yaml.safe_load(done.stdout)["services"]
+    commands = {name: service["command"] for name, service in resolved.items()}
     assert commands == {name: service["command"] for name, service in SERVICES.items()}
-    assert len(commands) == 6
+    assert resolved["prometheus"]["profiles"] == ["metrics"]
+    assert len(NODES) == 6
