@@ -1,16 +1,36 @@
 cmake_minimum_required(VERSION 3.25)
 project(Highwater VERSION 0.1.0 LANGUAGES CXX)
 
-option(HIGHWATER_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(HIGHWATER_TESTS "Build the tests" ON)
 set(HIGHWATER_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 include(cmake/toolchain.cmake)
-include(cmake/dependencies.cmake)
+include(cmake/client_dependencies.cmake)
 include(cmake/targets.cmake)
 
 # One target for each folder. A folder includes only what it uses, directly or not.
+
+# The client library, which is all that another project gets.
+find_package(Boost 1.81 REQUIRED)
 highwater_library(base base USES fmt::fmt)
-highwater_library(kafka proto/kafka USES base PRIVATE PkgConfig::codecs)
+highwater_library(kafka proto/kafka USES base PRIVATE PkgConfig::highwater_codecs)
+highwater_library(os base/os EXCEPT rocks_store.cc USES base
+  PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+highwater_library(client_core client/core USES kafka)
+highwater_library(producer_core client/core/producer USES client_core)
+highwater_library(consumer_core client/core/consumer USES client_core)
+highwater_library(client client USES producer_core consumer_core os)
+highwater_publish(client base kafka os client_core producer_core consumer_core client)
+if(RocksDB_FOUND)
+  highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
+  highwater_publish(patterns patterns)
+endif()
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+# The broker's logic.
+include(cmake/dependencies.cmake)
 highwater_protobuf(messages)
 highwater_library(proto proto USES kafka messages)
 highwater_library(storage storage USES kafka)
@@ -23,9 +43,6 @@ highwater_library(transactions broker/transactions USES coordination)
 highwater_library(controller broker/controller USES metadata raft)
 highwater_library(api broker/api USES groups transactions)
 highwater_library(node broker USES api controller)
-highwater_library(client_core client/core USES kafka)
-highwater_library(producer_core client/core/producer USES client_core)
-highwater_library(consumer_core client/core/consumer USES client_core)
 
 # What both worlds use to break a node and to audit it.
 highwater_library(faults testbed/faults USES kafka)
@@ -34,10 +51,10 @@ highwater_library(tap testbed/tap USES node faults ledger)
 highwater_library(audit testbed/audit USES faults ledger PRIVATE nlohmann_json::nlohmann_json)
 
 # The real world.
-highwater_library(os base/os USES base PRIVATE Boost::headers RocksDB::rocksdb-shared)
-highwater_library(client client USES producer_core consumer_core os)
-highwater_library(patterns client/patterns USES client PRIVATE RocksDB::rocksdb-shared)
-highwater_library(server broker/server USES node os
+add_library(highwater_rocks_store STATIC base/os/rocks_store.cc)
+highwater_link(highwater_rocks_store PUBLIC os)
+highwater_link(highwater_rocks_store PRIVATE RocksDB::rocksdb-shared)
+highwater_library(server broker/server USES node rocks_store
   PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json
   prometheus-cpp::core)
 highwater_library(cluster testbed/cluster USES os faults PRIVATE nlohmann_json::nlohmann_json)
@@ -69,6 +86,8 @@ target_link_libraries(highwater PRIVATE
   CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(highwater PRIVATE highwater_bench)
 target_compile_definitions(highwater PRIVATE HIGHWATER_VERSION="${PROJECT_VERSION}")
+
+include(cmake/install.cmake)
 
 if(HIGHWATER_TESTS)
   enable_testing()

@@ -1,13 +1,10 @@
-# Everything comes from the system's packages; `./run` lists Debian's names for them.
-find_package(Boost 1.81 REQUIRED)
+# What the program needs beyond the client. Everything comes from the system's packages; `./run`
+# lists Debian's names for them.
 find_package(Protobuf MODULE REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal zlib snappy liblz4 libzstd)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)

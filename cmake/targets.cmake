@@ -11,12 +11,29 @@ endfunction()
 
 # A library of the .cc files in one folder.
 function(highwater_library name folder)
-  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" "EXCEPT" "USES;PRIVATE" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${ARG_EXCEPT})
   add_library(highwater_${name} STATIC ${sources})
-  target_include_directories(highwater_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(highwater_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   highwater_link(highwater_${name} PUBLIC ${ARG_USES})
   highwater_link(highwater_${name} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# Offers the libraries to other projects as Highwater::NAME, and installs them as one component.
+function(highwater_publish component)
+  foreach(name IN LISTS ARGN)
+    set(target highwater_${name})
+    add_library(Highwater::${name} ALIAS ${target})
+    target_compile_features(${target} INTERFACE cxx_std_23)
+    if(PROJECT_IS_TOP_LEVEL)
+      set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+      install(TARGETS ${target} EXPORT ${component} INCLUDES DESTINATION include/highwater)
+    else()
+      # The parent builds only what it links, and its warnings stay out of our headers.
+      set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON SYSTEM ON)
+    endif()
+  endforeach()
 endfunction()
 
 # A library of the code generated from proto/*.proto.

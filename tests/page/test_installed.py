@@ -1,0 +1,18 @@
+"""The pages of the installed program, which cannot see the checkout."""
+
+import pytest
+
+from installed import install
+from pages import await_text
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_live_page_and_a_replay(tmp_path, visit):
+    with install(tmp_path) as installed, installed.cluster() as described:
+        installed.run("highwater", "topic", "create", "orders")
+        installed.run("highwater", "produce", "orders", stdin="2 pears\n")
+        await_text(visit(described["control"]), "#partitions", "end 1 · HW 1")
+
+        installed.run("highwater", "lab", "acks-1", "--report", "lesson.html")
+        await_text(visit(installed.home / "lesson.html"), "#partitions", "Broker 1")
