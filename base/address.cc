@@ -1,6 +1,10 @@
 #include "base/address.h"
 
+#include <arpa/inet.h>
+
 #include <charconv>
+
+#include "base/setting_text.h"
 
 namespace highwater {
 
@@ -16,6 +20,16 @@ Result<Address> Address::parse(std::string_view text) {
     return fail("'{}' does not end in a port from 0 to 65535", text);
   }
   return address;
+}
+
+bool Address::is_loopback() const {
+  if (in_addr v4{}; ::inet_pton(AF_INET, host.c_str(), &v4) == 1) {
+    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  if (in6_addr v6{}; ::inet_pton(AF_INET6, host.c_str(), &v6) == 1) {
+    return IN6_IS_ADDR_LOOPBACK(&v6);
+  }
+  return lower_case(host) == "localhost";
 }
 
 std::string Address::to_string() const {

@@ -16,6 +16,7 @@ struct Address {
 
   static Result<Address> parse(std::string_view text);  // "host:9092" or "[::1]:9092".
   std::string to_string() const;
+  bool is_loopback() const;  // By its text: of names, only localhost is.
   auto operator<=>(const Address&) const = default;
 };
 

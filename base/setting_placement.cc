@@ -9,13 +9,20 @@
 namespace highwater {
 namespace {
 
-Result<Address> parse_endpoint(std::string_view text) {
+constexpr std::string_view kLoopback = "127.0.0.1";
+
+// As in Kafka, a listener with no host binds every interface, but only where that is allowed.
+std::string_view default_bind_host(const NodeSettings& node) {
+  return node.network_trusted ? "0.0.0.0" : kLoopback;
+}
+
+Result<Address> parse_endpoint(std::string_view text, std::string_view default_host = kLoopback) {
   const bool plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c != '/'; });
   auto address = Address::parse(text);
   if (!plain || !address || address->port == 0) {
     return fail("{} is not HOST:PORT with a port from 1 to 65535", in_quotes(text));
   }
-  if (address->host.empty()) address->host = "127.0.0.1";
+  if (address->host.empty()) address->host = default_host;
   return address;
 }
 
@@ -23,7 +30,8 @@ bool is_wildcard(const Address& address) {
   return address.host == "0.0.0.0" || address.host == "::";
 }
 
-Result<std::vector<Listener>> parse_listeners(std::string_view text) {
+Result<std::vector<Listener>> parse_listeners(std::string_view text,
+                                              std::string_view default_host = kLoopback) {
   std::vector<Listener> listeners;
   for (const std::string_view item : split_list(text)) {
     const size_t separator = item.find("://");
@@ -34,17 +42,20 @@ Result<std::vector<Listener>> parse_listeners(std::string_view text) {
     }
     const auto address = parse_endpoint(item.substr(separator + 3));
     TRY(address);
+    const Address bind = *parse_endpoint(item.substr(separator + 3), default_host);
     if (std::ranges::count(listeners, name, &Listener::name) > 0) {
       return fail("{} is named twice", name);
     }
-    listeners.push_back({.name = name, .bind = *address, .advertised = *address});
+    listeners.push_back({.name = name, .bind = bind, .advertised = *address});
   }
   return listeners;
 }
 
 std::vector<Listener*> listeners_of(NodeSettings& node) {
-  std::vector<Listener*> listeners = {&node.peer_listener};
+  std::vector<Listener*> listeners;
+  listeners.reserve(node.client_listeners.size() + 1);
   for (Listener& listener : node.client_listeners) listeners.push_back(&listener);
+  listeners.push_back(&node.peer_listener);
   return listeners;
 }
 
@@ -101,7 +112,7 @@ Result<> resolve_voters(NodeSettings& node) {
 }
 
 Result<> resolve_listeners(NodeSettings& node) {
-  const auto listeners = parse_listeners(node.placement.listeners);
+  const auto listeners = parse_listeners(node.placement.listeners, default_bind_host(node));
   TRY(listeners);
   const std::string names = upper_case(node.placement.controller_listener_names) + ",PEER";
   const std::vector<std::string_view> peer_names = split_list(names);
@@ -172,9 +183,25 @@ Result<> refuse_secured_listeners(NodeSettings& node) {
   return {};
 }
 
+Result<> refuse_exposure(const NodeSettings& node, std::string_view listener, const Address& bind) {
+  if (node.network_trusted || bind.is_loopback()) return {};
+  return fail(
+      "{}://{} listens beyond loopback, and Highwater has no authentication: whoever reaches it "
+      "can read, change or delete anything. Use 127.0.0.1, or set network.trusted=true if you "
+      "trust all who can reach it",
+      listener, bind.to_string());
+}
+
+Result<> refuse_exposed_listeners(NodeSettings& node) {
+  for (const Listener* listener : listeners_of(node)) {
+    TRY(refuse_exposure(node, listener->name, listener->bind));
+  }
+  return {};
+}
+
 Result<> resolve_http(NodeSettings& node) {
   if (node.placement.http_listener.empty()) return {};
-  const auto address = parse_endpoint(node.placement.http_listener);
+  const auto address = parse_endpoint(node.placement.http_listener, default_bind_host(node));
   TRY(address);
   for (const Listener* listener : listeners_of(node)) {
     if (listener->bind.port == address->port) {
@@ -182,7 +209,7 @@ Result<> resolve_http(NodeSettings& node) {
     }
   }
   node.http_listener = *address;
-  return {};
+  return refuse_exposure(node, "http", *address);
 }
 
 }  // namespace
@@ -194,6 +221,7 @@ Result<> resolve_placement(NodeSettings& node, const Origins& origins) {
       {"log.dirs", resolve_log_dir},
       {"controller.quorum.voters", resolve_voters},
       {"listeners", resolve_listeners},
+      {"listeners", refuse_exposed_listeners},
       {"advertised.listeners", resolve_advertised},
       {"listener.security.protocol.map", refuse_secured_listeners},
       {"http.listener", resolve_http},

@@ -25,7 +25,8 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  // Everything whose key starts with the prefix. It blocks, so it is for start-up.
+  // Everything whose key starts with the prefix. It blocks, so it is for start-up. It may hold
+  // what a killed process never synced, and that is safe only once a write has completed.
   virtual Result<std::map<std::string, std::string>> load(const std::string& prefix) = 0;
 
   // `done` comes as a later event, once the batch is synced. Batches complete in order.

@@ -25,7 +25,15 @@ Result<> Broker::start() {
   directory_.on_damage = [this] {
     if (phase_ == Phase::registering || phase_ == Phase::registered) begin_life(BrokerEpoch());
   };
-  return directory_.open([this] {
+  TRY(directory_.load());
+  controller_.guard().bind(directory_.cluster_id());
+  // Recovery writes, so it waits until the directory is known to be of the controllers' cluster.
+  return directory_.cluster_id().valid() ? Result<>() : recover();
+}
+
+Result<> Broker::recover() {
+  phase_ = Phase::recovering;
+  return directory_.recover([this] {
     if (phase_ == Phase::recovering) begin_life(directory_.clean_stop_epoch());
     if (stopped_) close();
   });
@@ -86,11 +94,9 @@ void Broker::fill_registration(pb::Registration& registration) const {
 void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapshot) {
   const Image& image = controller_.image();
   if (phase_ == Phase::closing || !image.cluster_id().valid()) return;
-  if (directory_.cluster_id().valid() && directory_.cluster_id() != image.cluster_id()) {
-    phase_ = Phase::closing;
-    return world_.halt(
-        fmt::format("the data directory belongs to cluster {}, but the controllers to {}",
-                    directory_.cluster_id().to_string(), image.cluster_id().to_string()));
+  if (phase_ == Phase::awaiting_cluster) {
+    if (const auto begun = recover(); !begun) world_.halt(begun.error().message);
+    return;
   }
   const BrokerState* self = image.broker(settings_.id);
   const bool registered = self && self->incarnation == incarnation_;
@@ -119,6 +125,10 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
 }
 
 void Broker::stop(Task stopped) {
+  if (phase_ == Phase::awaiting_cluster) {
+    phase_ = Phase::closing;
+    return stopped();
+  }
   stopped_ = std::move(stopped);
   if (phase_ == Phase::recovering) return;
   if (phase_ != Phase::registered || !controller_.active().valid()) return close();

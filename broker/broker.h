@@ -25,8 +25,9 @@ class Broker {
   const Services& services() const { return services_; }
 
  private:
-  enum class Phase { recovering, registering, registered, closing };
+  enum class Phase { awaiting_cluster, recovering, registering, registered, closing };
 
+  Result<> recover();
   void accept_client(const std::string& listener, std::unique_ptr<Connection> connection);
   void begin_life(BrokerEpoch clean_stop_epoch);
   void end_roles();
@@ -37,7 +38,7 @@ class Broker {
 
   World& world_;
   const NodeSettings& settings_;
-  Phase phase_ = Phase::recovering;
+  Phase phase_ = Phase::awaiting_cluster;
   Uuid incarnation_;
   BrokerEpoch clean_epoch_;  // The life whose data the directory holds in full, if any.
   bool was_ready_ = false;

@@ -3,6 +3,7 @@
 #include "base/lookup.h"
 #include "broker/broker.h"
 #include "broker/controller/controller_host.h"
+#include "broker/raft/stored.h"
 
 namespace highwater {
 
@@ -14,6 +15,9 @@ Node::Node(World& world, NodeSettings settings) : world_(world), settings_(std::
 Node::~Node() = default;
 
 Result<> Node::start() {
+  // The directory may be that of a node with the other role.
+  if (broker_) TRY(raft::check_owner(world_.store, settings_));
+  if (!broker_) TRY(storage::LogDirectory(world_, settings_).check_owner());
   TRY(world_.peers.listen(settings_.peer_listener.bind,
                           [this](Service service, std::unique_ptr<PeerStream> stream) {
                             accept(service, std::move(stream));

@@ -24,6 +24,17 @@ LogDirectory::LogDirectory(World& world, const NodeSettings& settings)
       cleaner_(world, logs_, settings_) {}
 
 Result<> LogDirectory::open(Task ready) {
+  TRY(load());
+  return recover(std::move(ready));
+}
+
+Result<> LogDirectory::check_owner() {
+  const auto names = root_.list();
+  TRY(names);
+  return std::ranges::binary_search(*names, kIdentityFile) ? load_identity() : Result<>();
+}
+
+Result<> LogDirectory::load() {
   const auto names = root_.list();
   TRY(names);
   const bool is_new = !std::ranges::binary_search(*names, kIdentityFile);
@@ -35,7 +46,13 @@ Result<> LogDirectory::open(Task ready) {
   }
   for (const std::string& name : *names) TRY(load_log(name));
   load_high_watermarks();
+  return {};
+}
 
+Result<> LogDirectory::recover(Task ready) {
+  const auto names = root_.list();
+  TRY(names);
+  const bool is_new = !std::ranges::binary_search(*names, kIdentityFile);
   if (std::ranges::binary_search(*names, kCleanStopFile)) {
     const Words marker = root_.read(kCleanStopFile);
     const auto epoch = WordReader(marker).number<BrokerEpoch>();

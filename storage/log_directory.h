@@ -22,9 +22,15 @@ class LogDirectory {
  public:
   LogDirectory(World& world, const NodeSettings& settings);
 
-  // Loads every log. `ready` comes later, once recovery is synced and the marker of the last clean
-  // stop is gone for good; change nothing before then. Entries that are not ours are left alone.
-  Result<> open(Task ready);
+  // Reads every log, and leaves a directory that has an owner as it was. Entries that are not ours
+  // are left alone.
+  Result<> load();
+  // `ready` comes later, once recovery is synced and the marker of the last clean stop is gone for
+  // good; change nothing before then.
+  Result<> recover(Task ready);
+  Result<> open(Task ready);  // Both.
+
+  Result<> check_owner();  // Instead of all those, for a node that keeps no logs.
 
   Uuid directory_id() const { return directory_id_; }
   Uuid cluster_id() const { return cluster_id_; }  // Invalid until it is bound.

@@ -48,7 +48,17 @@ Result<rocksdb::DB*> RocksStore::database() {
 }
 
 Result<std::map<std::string, std::string>> RocksStore::load(const std::string& prefix) {
-  const auto opened = database();
+  std::error_code error;
+  if (!std::filesystem::exists(directory_, error) && !error) return {};
+  const std::lock_guard lock(opening_);
+  std::unique_ptr<rocksdb::DB> reader;
+  if (!database_ && std::filesystem::exists(directory_ / "CURRENT", error)) {
+    rocksdb::DB* opened = nullptr;
+    TRY(store_result(rocksdb::DB::OpenForReadOnly(small_store_options(), directory_, &opened),
+                     "open", directory_));
+    reader.reset(opened);
+  }
+  const auto opened = reader ? reader.get() : database();
   TRY(opened);
   rocksdb::ReadOptions once;
   once.fill_cache = false;

@@ -1,7 +1,8 @@
 #pragma once
 
-// The real store. RocksDB is opened on first use, so a node that is only a broker never pays for
-// it. Batches that wait together share one synced write. After one fails, all later ones do.
+// The real store. RocksDB is opened for writing only by the first write, so a node that is refused
+// leaves its files as they were. Batches that wait together share one synced write. After one
+// fails, all later ones do.
 
 #include <filesystem>
 #include <memory>
@@ -37,7 +38,7 @@ class RocksStore final : public Store {
 
   Loop& loop_;
   const std::filesystem::path directory_;
-  std::mutex opening_;
+  std::recursive_mutex opening_;
   std::unique_ptr<rocksdb::DB> database_;
 
   std::vector<Write> waiting_;

@@ -1,17 +1,33 @@
 #include "broker/controller/controller_host.h"
 
 #include "base/lookup.h"
+#include "proto/convert.h"
 
 namespace highwater {
 
 void ControllerHost::accept_broker(std::unique_ptr<PeerStream> stream) {
   const uint64_t number = ++streams_accepted_;
-  const auto on_message = [this, number](pb::ToController& message, const Chain&) {
-    if (message.has_heartbeat()) on_heartbeat(number, message.heartbeat());
-    if (message.has_request()) on_request(number, message.request());
+  const auto heard = [this, number](pb::ToController& message, const Chain&) {
+    on_message(number, message);
   };
   streams_.try_emplace(number, std::move(stream),
-                       BrokerChannel::Handlers{on_message, [this, number] { on_closed(number); }});
+                       BrokerChannel::Handlers{heard, [this, number] { on_closed(number); }});
+}
+
+// A heartbeat from another cluster could otherwise keep alive, stop or replace a broker of this
+// one.
+void ControllerHost::on_message(uint64_t number, const pb::ToController& message) {
+  const Uuid theirs = to_uuid(message.cluster());
+  if (theirs.valid() && theirs != quorum_.guard().cluster()) {
+    BrokerStream& stream = streams_.at(number);
+    if (!message.has_heartbeat() || stream.channel.congested()) return;
+    if (quorum_.guard().refuses("broker", NodeId(message.heartbeat().broker()), theirs)) {
+      send(stream, {});
+    }
+    return;
+  }
+  if (message.has_heartbeat()) on_heartbeat(number, message.heartbeat());
+  if (message.has_request()) on_request(number, message.request());
 }
 
 void ControllerHost::on_heartbeat(uint64_t number, const pb::Heartbeat& heartbeat) {
@@ -78,6 +94,7 @@ void ControllerHost::on_closed(uint64_t number) {
 void ControllerHost::apply(LogIndex index, std::string_view entry) {
   const auto records = committed_.advance(index, entry, false);
   if (!records) return world_.halt(records.error().message);
+  quorum_.bind(committed_.image.cluster_id());
   if (!controller_) return;
   // One that has fallen far behind dials again, and gets a snapshot instead.
   std::erase_if(streams_, [](const auto& stream) { return stream.second.channel.congested(); });
@@ -89,7 +106,8 @@ void ControllerHost::apply(LogIndex index, std::string_view entry) {
 
 void ControllerHost::restore(LogIndex index, std::string_view snapshot) {
   const auto records = committed_.advance(index, snapshot, true);
-  if (!records) world_.halt(records.error().message);
+  if (!records) return world_.halt(records.error().message);
+  quorum_.bind(committed_.image.cluster_id());
 }
 
 void ControllerHost::on_leading(Term /*term*/) {
@@ -103,6 +121,7 @@ void ControllerHost::on_leading(Term /*term*/) {
 
 void ControllerHost::send(BrokerStream& stream, pb::ToBroker message) {
   message.set_term(quorum_.term().value);
+  set_uuid(message.mutable_cluster(), quorum_.guard().cluster());
   stream.channel.send(message);
 }
 

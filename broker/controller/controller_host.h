@@ -43,6 +43,7 @@ class ControllerHost final : raft::StateMachine {
   void on_leading(Term term) override;
   void on_resigned() override { controller_.reset(); }
 
+  void on_message(uint64_t number, const pb::ToController& message);
   void on_heartbeat(uint64_t number, const pb::Heartbeat& heartbeat);
   void on_request(uint64_t number, const pb::ControllerRequest& request);
   void describe_quorum(pb::QuorumState& state) const;

@@ -1,11 +1,14 @@
 #include "broker/metadata/controller_link.h"
 
+#include "proto/convert.h"
+
 namespace highwater {
 
 ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handlers handlers)
     : world_(world),
       settings_(settings),
       handlers_(std::move(handlers)),
+      guard_(world, settings),
       heartbeat_(world.clock, [this] { send_heartbeat(); }),
       ticker_(world.clock) {
   for (const auto& [id, address] : settings.voters) {
@@ -30,7 +33,12 @@ void ControllerLink::ask(pb::ControllerRequest request, Duration timeout, Answer
   *question.message.mutable_request() = std::move(request);
   question.deadline = world_.clock.now() + timeout;
   question.answer = std::move(answer);
-  if (active_.valid()) streams_.at(active_).send(question.message);
+  if (active_.valid()) send(active_, question.message);
+}
+
+void ControllerLink::send(NodeId voter, pb::ToController message) {
+  set_uuid(message.mutable_cluster(), guard_.cluster());
+  streams_.at(voter).send(message);
 }
 
 void ControllerLink::tick() {
@@ -66,16 +74,23 @@ void ControllerLink::send_heartbeat() {
   const pb::ToController message = heartbeat();
   const bool searching = !active_.valid() || !heard_within(settings_.heartbeat_interval * 2);
   for (auto& [voter, stream] : streams_) {
-    if (searching || voter == active_) stream.send(message);
+    if (searching || voter == active_) send(voter, message);
   }
 }
 
 void ControllerLink::on_dialled(NodeId voter) {
   if (voter == active_) active_ = kNoNode;  // What we sent on its last stream may be lost.
-  streams_.at(voter).send(heartbeat());
+  guard_.forget_voter(voter);
+  send(voter, heartbeat());
 }
 
 void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
+  // Another cluster's term, if higher, would deafen this broker to its own controllers.
+  const Uuid theirs = to_uuid(message.cluster());
+  if (guard_.refuses_voter(voter, theirs)) return;
+  if (guard_.cluster().valid() && !theirs.valid()) return;
+  guard_.bind(theirs);
+
   const Term term(message.term());
   if (term < term_) return;
   last_heard_ = world_.clock.now();
@@ -83,7 +98,7 @@ void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
     term_ = term;
     active_ = voter;
     send_heartbeat();
-    for (const auto& [number, question] : questions_) streams_.at(voter).send(question.message);
+    for (const auto& [number, question] : questions_) send(voter, question.message);
   }
   if (message.has_metadata()) on_metadata(voter, message.metadata());
   if (message.has_reply()) on_reply(message.reply());

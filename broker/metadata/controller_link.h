@@ -8,6 +8,7 @@
 
 #include "base/node_settings.h"
 #include "base/turn.h"
+#include "broker/metadata/cluster_guard.h"
 #include "broker/metadata/image.h"
 #include "proto/controller.pb.h"
 #include "proto/dialer.h"
@@ -30,6 +31,8 @@ class ControllerLink {
   bool heard_within(Duration limit) const { return world_.clock.now() < last_heard_ + limit; }
   NodeId active() const { return heard_within(settings_.session_timeout) ? active_ : kNoNode; }
 
+  ClusterGuard& guard() const { return guard_; }  // For all of this broker's streams.
+
   void heartbeat_soon() { heartbeat_.request(); }
 
   // The request is sent again to each new controller, so it may be carried out twice.
@@ -44,6 +47,7 @@ class ControllerLink {
   };
 
   void tick();
+  void send(NodeId voter, pb::ToController message);
   pb::ToController heartbeat() const;
   void send_heartbeat();
   void on_dialled(NodeId voter);
@@ -54,6 +58,7 @@ class ControllerLink {
   World& world_;
   const NodeSettings& settings_;
   Handlers handlers_;
+  mutable ClusterGuard guard_;
   CommittedImage metadata_;
   std::map<NodeId, Stream> streams_;
   NodeId active_;

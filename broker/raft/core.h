@@ -21,6 +21,7 @@ struct VoterState {
   Term term{0};
   NodeId voted_for;
   bool admitted = false;  // It may vote and be counted. False on an empty disk.
+  Uuid cluster;  // Only one that is committed: a first leader's choice may yet be replaced.
 
   bool operator==(const VoterState&) const = default;
 };
@@ -48,6 +49,7 @@ class Core {
   void on_stored();                      // The changes last taken are synced.
   LogIndex propose(std::string entry);
   void compact(LogIndex applied, std::string snapshot, int64_t entries_to_keep);
+  void bind(Uuid cluster) { state_.cluster = cluster; }
   void retire(Instant now);  // Stops leading, and never stands again.
 
   // A leader's messages may leave at once. All others report this voter's state, and must wait
@@ -64,6 +66,7 @@ class Core {
   const Log& log() const { return log_; }
   NodeId leader() const { return leader_; }
   Term term() const { return state_.term; }
+  bool admitted() const { return state_.admitted; }
   bool leads() const { return role_ == Role::leader; }
   LogIndex inherited() const { return inherited_; }  // A leader is ready once it applied this.
   const std::map<NodeId, Progress>& followers() const { return followers_; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/convert.h"
+
 namespace highwater::raft {
 namespace {
 
@@ -25,16 +27,26 @@ bool well_formed(const pb::RaftMessage& message) {
 
 }  // namespace
 
-Mesh::Mesh(World& world, const NodeSettings& settings, uint64_t life, Handlers handlers)
-    : world_(world), settings_(settings), life_(life), handlers_(std::move(handlers)) {
+Mesh::Mesh(World& world, const NodeSettings& settings, uint64_t life, ClusterGuard& guard,
+           Handlers handlers)
+    : world_(world),
+      settings_(settings),
+      life_(life),
+      guard_(guard),
+      handlers_(std::move(handlers)) {
   for (const auto& [id, address] : settings.voters) {
     if (id != settings.id) dial(peers_.try_emplace(id, world.clock, id, address).first->second);
   }
 }
 
-void Mesh::send(pb::RaftMessage message) {
+void Mesh::sign(pb::RaftMessage& message) const {
   message.set_from(settings_.id.value);
   message.set_life(life_);
+  set_uuid(message.mutable_cluster(), guard_.cluster());
+}
+
+void Mesh::send(pb::RaftMessage message) {
+  sign(message);
   Peer& peer = peers_.at(NodeId(message.to()));
   if (!is_request(message)) {
     if (peer.accepted && peer.accepted->congested()) drop(peer.accepted);
@@ -50,6 +62,7 @@ void Mesh::send(pb::RaftMessage message) {
 
 void Mesh::dial(Peer& peer) {
   peer.timer.cancel();
+  guard_.forget_voter(peer.id);
   peer.answered = false;
   peer.unanswered_since.reset();
   peer.dialled = std::make_unique<RaftChannel>(
@@ -57,21 +70,35 @@ void Mesh::dial(Peer& peer) {
       RaftChannel::Handlers{
           .on_message = [this, &peer](auto& message, auto&) { on_answer(peer, message); },
           .on_closed = [this, &peer] { on_dialled_closed(peer); }});
+  greet(peer);
+}
+
+void Mesh::greet(Peer& peer) {
   pb::RaftMessage hello;
   hello.set_to(peer.id.value);
   hello.mutable_hello();
   send(std::move(hello));
 }
 
+// Entries are told apart only by index and term, so those of two clusters would merge unnoticed.
+bool Mesh::must_wait_for_cluster(Peer& peer, const pb::RaftMessage& message) {
+  const Uuid theirs = to_uuid(message.cluster());
+  if (guard_.cluster().valid() || !theirs.valid()) return false;
+  if (message.life() == peer.life_at_address) handlers_.on_named(theirs);
+  return !guard_.cluster().valid();
+}
+
 void Mesh::on_answer(Peer& peer, const pb::RaftMessage& message) {
+  // It counts as silence, so the address is tried again in a while.
+  if (guard_.refuses_voter(peer.id, to_uuid(message.cluster()))) return;
   if (NodeId(message.from()) != peer.id || is_request(message) || !well_formed(message)) {
     return on_dialled_closed(peer);
   }
-  peer.life = message.life();
+  peer.life = peer.life_at_address = message.life();
   peer.answered = true;
   peer.unanswered_since.reset();
   peer.redial_delay = {};
-  handlers_.on_message(message);
+  if (!must_wait_for_cluster(peer, message)) handlers_.on_message(message);
 }
 
 void Mesh::on_dialled_closed(Peer& peer) {
@@ -108,6 +135,12 @@ void Mesh::accept(std::unique_ptr<PeerStream> stream) {
 }
 
 void Mesh::on_request(Caller& caller, const pb::RaftMessage& message) {
+  if (guard_.refuses("voter", NodeId(message.from()), to_uuid(message.cluster()))) {
+    pb::RaftMessage refusal;
+    sign(refusal);
+    if (!caller.channel->congested()) caller.channel->send(refusal);
+    return;
+  }
   const auto sender = peers_.find(NodeId(message.from()));
   if (sender == peers_.end() || NodeId(message.to()) != settings_.id) {
     world_.events.emit(EventKind::connection_dropped,
@@ -122,7 +155,9 @@ void Mesh::on_request(Caller& caller, const pb::RaftMessage& message) {
     return drop(caller.channel.get());
   }
   if (!caller.peer) introduce(caller, sender->second, message.life());
-  handlers_.on_message(message);
+  if (!must_wait_for_cluster(sender->second, message)) return handlers_.on_message(message);
+  if (message.has_hello()) return handlers_.on_message(message);  // It has no term to spread.
+  for (auto& [id, peer] : peers_) greet(peer);                    // They may know by now.
 }
 
 void Mesh::introduce(Caller& caller, Peer& peer, uint64_t life) {

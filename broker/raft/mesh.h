@@ -3,12 +3,16 @@
 // A voter's streams to the other voters. It keeps one dialled to each for its own requests, and
 // answers on the one that each has dialled. A message is dropped when there is no stream for it.
 // Answers from one voter come in order, and never from an earlier life after a later one.
+//
+// Nothing from another cluster gets through. A voter that does not know its cluster yet learns it
+// from those at the addresses in its own settings, never from whoever happens to call.
 
 #include <list>
 #include <map>
 
 #include "base/node_settings.h"
 #include "base/world.h"
+#include "broker/metadata/cluster_guard.h"
 #include "proto/channel.h"
 #include "proto/raft.pb.h"
 
@@ -20,9 +24,11 @@ class Mesh {
     std::function<void(const pb::RaftMessage&)> on_message;  // Well formed, and from a voter.
     std::function<NodeId()> leader;
     std::function<void(NodeId)> on_gone;  // The leader's stream closed, and nothing listens there.
+    std::function<void(Uuid)> on_named;   // A voter names its cluster, and this one has none yet.
   };
 
-  Mesh(World& world, const NodeSettings& settings, uint64_t life, Handlers handlers);
+  Mesh(World& world, const NodeSettings& settings, uint64_t life, ClusterGuard& guard,
+       Handlers handlers);
 
   void accept(std::unique_ptr<PeerStream> stream);
   void send(pb::RaftMessage message);  // Fills in who it is from.
@@ -36,7 +42,8 @@ class Mesh {
 
     const NodeId id;
     const Address address;
-    std::optional<uint64_t> life;  // The last one heard from.
+    std::optional<uint64_t> life;             // The last one heard from.
+    std::optional<uint64_t> life_at_address;  // The last one that answered there.
 
     std::unique_ptr<RaftChannel> dialled;
     bool answered = false;  // On that stream.
@@ -56,6 +63,9 @@ class Mesh {
   };
 
   void dial(Peer& peer);
+  void greet(Peer& peer);
+  void sign(pb::RaftMessage& message) const;
+  bool must_wait_for_cluster(Peer& peer, const pb::RaftMessage& message);
   void on_answer(Peer& peer, const pb::RaftMessage& message);
   void on_dialled_closed(Peer& peer);
   void watch_for_silence(Peer& peer);
@@ -70,6 +80,7 @@ class Mesh {
   World& world_;
   const NodeSettings& settings_;
   const uint64_t life_;
+  ClusterGuard& guard_;
   Handlers handlers_;
   std::map<NodeId, Peer> peers_;
   std::list<Caller> callers_;  // Oldest first.

@@ -16,6 +16,7 @@ Quorum::Quorum(World& world, const NodeSettings& settings, StateMachine& machine
     : world_(world),
       settings_(settings),
       machine_(machine),
+      guard_(world, settings),
       timer_(world.clock),
       lazy_write_(world.clock) {}
 
@@ -27,6 +28,7 @@ Result<> Quorum::start() {
   }
   auto stored = load(world_.store, settings_);
   TRY(stored);
+  guard_.bind(stored->state.cluster);
 
   const uint64_t life = world_.random.next();
   Core::Config config{.id = settings_.id,
@@ -40,6 +42,7 @@ Result<> Quorum::start() {
                                  world_.random, world_.events, world_.clock.now());
 
   const auto on_message = [this](const pb::RaftMessage& message) {
+    heard_ = true;
     core_->on_message(message, world_.clock.now());
     after_event();
   };
@@ -48,8 +51,13 @@ Result<> Quorum::start() {
     after_event();
   };
   const auto current_leader = [this] { return leader(); };
-  mesh_ = std::make_unique<Mesh>(world_, settings_, life,
-                                 Mesh::Handlers{on_message, current_leader, on_gone});
+  // An admitted voter formed the quorum with the others, so one's word will do. An empty disk has
+  // nothing to go by, and one wrong address must not give it to another cluster.
+  const auto on_named = [this](Uuid cluster) {
+    if (core_->admitted() || guard_.most_voters_are_of(cluster)) bind(cluster);
+  };
+  mesh_ = std::make_unique<Mesh>(world_, settings_, life, guard_,
+                                 Mesh::Handlers{on_message, current_leader, on_gone, on_named});
   world_.clock.defer(lifetime_.guard([this] { after_event(); }));
   return {};
 }
@@ -70,6 +78,11 @@ void Quorum::resign() {
     core_->retire(world_.clock.now());
     after_event();
   }));
+}
+
+void Quorum::bind(Uuid cluster) {
+  guard_.bind(cluster);
+  core_->bind(guard_.cluster());
 }
 
 NodeId Quorum::leader() const { return core_ ? core_->leader() : kNoNode; }
@@ -143,11 +156,11 @@ void Quorum::flush() {
     if (unsynced_.size() < kMaxUnsyncedMessages) unsynced_.push_back(std::move(message));
   }
   if (writing_) return;
-  core_->has_changes() ? write() : send(std::exchange(unsynced_, {}));
+  core_->has_changes() || (heard_ && !written_) ? write() : send(std::exchange(unsynced_, {}));
 }
 
 void Quorum::write() {
-  writing_ = true;
+  writing_ = written_ = true;
   auto done = [this, messages = std::exchange(unsynced_, {})](Result<> synced) mutable {
     if (!synced) {
       return world_.halt(fmt::format("cannot store the metadata log: {}", synced.error().message));

@@ -10,6 +10,7 @@
 
 #include "base/node_settings.h"
 #include "base/world.h"
+#include "broker/metadata/cluster_guard.h"
 #include "broker/raft/position.h"
 #include "broker/raft/state_machine.h"
 
@@ -41,6 +42,9 @@ class Quorum {
   // For a clean stop: lets another voter take over at once, and never stands again.
   void resign();
 
+  void bind(Uuid cluster);  // Once it is committed. From then on other clusters are refused.
+  ClusterGuard& guard() { return guard_; }
+
   NodeId leader() const;  // kNoNode if unknown.
   Term term() const;
   std::map<NodeId, Position> positions() const;  // Of every voter, while this one leads.
@@ -57,6 +61,7 @@ class Quorum {
   World& world_;
   const NodeSettings& settings_;
   StateMachine& machine_;
+  ClusterGuard guard_;
   std::unique_ptr<Core> core_;
   std::unique_ptr<Mesh> mesh_;
 
@@ -64,6 +69,8 @@ class Quorum {
   Term announced_;  // Between `on_leading` and `on_resigned`, the term of that leadership.
 
   std::vector<pb::RaftMessage> unsynced_;  // Messages that wait for the next write.
+  bool heard_ = false;                     // From a voter that was not refused.
+  bool written_ = false;                   // Until then, what was loaded may not be synced.
   bool writing_ = false;
   bool flush_deferred_ = false;
 

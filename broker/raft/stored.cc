@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/convert.h"
+
 namespace highwater::raft {
 namespace {
 
@@ -26,18 +28,22 @@ std::unexpected<Error> damaged(std::string_view key) {
   return fail("the stored metadata log is damaged at '{}'", key);
 }
 
+Result<> check_id(const pb::RaftVoterState& state, const NodeSettings& settings) {
+  if (NodeId(state.id()) == settings.id) return {};
+  return fail("the metadata log in {} belongs to node {}, but node.id is {}", settings.log_dir,
+              state.id(), settings.id);
+}
+
 Result<VoterState> parse_state(const std::string& bytes, const NodeSettings& settings) {
   pb::RaftVoterState state;
   if (bytes.empty() || !state.ParseFromString(bytes) || state.term() < 0) return damaged(kStateKey);
-  if (NodeId(state.id()) != settings.id) {
-    return fail("the stored metadata log belongs to node {}, but node.id is {}", state.id(),
-                settings.id);
-  }
+  TRY(check_id(state, settings));
   if (!std::ranges::equal(state.voters(), voter_ids(settings))) {
     return fail("the quorum was formed by voters {}, and cannot change to {}",
                 fmt::join(state.voters(), ", "), fmt::join(voter_ids(settings), ", "));
   }
-  return VoterState{Term(state.term()), NodeId(state.voted_for()), state.admitted()};
+  return VoterState{Term(state.term()), NodeId(state.voted_for()), state.admitted(),
+                    to_uuid(state.cluster())};
 }
 
 }  // namespace
@@ -68,6 +74,14 @@ Result<Stored> load(Store& store, const NodeSettings& settings) {
   return Stored{*state, Log(std::move(snapshot), std::move(entries))};
 }
 
+Result<> check_owner(Store& store, const NodeSettings& settings) {
+  auto values = store.load(kStateKey);
+  TRY(values);
+  pb::RaftVoterState state;
+  if (values->empty() || !state.ParseFromString((*values)[kStateKey])) return {};
+  return check_id(state, settings);
+}
+
 StoreBatch to_batch(const Changes& changes, const NodeSettings& settings) {
   pb::RaftVoterState state;
   state.set_id(settings.id.value);
@@ -75,6 +89,7 @@ StoreBatch to_batch(const Changes& changes, const NodeSettings& settings) {
   state.set_term(changes.state.term.value);
   state.set_voted_for(changes.state.voted_for.value);
   state.set_admitted(changes.state.admitted);
+  set_uuid(state.mutable_cluster(), changes.state.cluster);
   StoreBatch batch{.puts = {{kFormatKey, kFormat}, {kStateKey, state.SerializeAsString()}}};
 
   const LogChanges& log = changes.log;

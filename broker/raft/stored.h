@@ -16,6 +16,8 @@ struct Stored {
 // Refuses what is damaged, of a newer format, another node's, or from another set of voters.
 Result<Stored> load(Store& store, const NodeSettings& settings);
 
+Result<> check_owner(Store& store, const NodeSettings& settings);  // Also for a node with no vote.
+
 StoreBatch to_batch(const Changes& changes, const NodeSettings& settings);
 
 }  // namespace highwater::raft

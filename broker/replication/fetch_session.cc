@@ -13,11 +13,12 @@ constexpr Duration kListenDelay = 10ms;
 
 }  // namespace
 
-FetchSession::FetchSession(World& world, const NodeSettings& settings,
+FetchSession::FetchSession(World& world, const NodeSettings& settings, ClusterGuard& guard,
                            std::unique_ptr<PeerStream> stream, FindLeader find_leader,
                            std::function<void()> on_closed)
     : world_(world),
       settings_(settings),
+      guard_(guard),
       find_leader_(std::move(find_leader)),
       channel_(std::move(stream),
                {.on_message = [this](pb::ToLeader& message, const Chain&) { on_message(message); },
@@ -32,6 +33,7 @@ bool FetchSession::follows(NodeId follower, PartitionId id) const {
 }
 
 void FetchSession::on_message(const pb::ToLeader& message) {
+  if (guard_.refuses("follower", NodeId(message.follower()), to_uuid(message.cluster()))) return;
   follower_ = NodeId(message.follower());
   last_heard_ = world_.clock.now();
   just_heard_ = true;

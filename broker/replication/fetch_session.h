@@ -11,6 +11,7 @@
 
 #include "base/node_settings.h"
 #include "base/turn.h"
+#include "broker/metadata/cluster_guard.h"
 #include "broker/replication/leader.h"
 #include "proto/channel.h"
 #include "proto/replication.pb.h"
@@ -21,8 +22,9 @@ class FetchSession {
  public:
   using FindLeader = std::function<Leader*(PartitionId)>;
 
-  FetchSession(World& world, const NodeSettings& settings, std::unique_ptr<PeerStream> stream,
-               FindLeader find_leader, std::function<void()> on_closed);
+  FetchSession(World& world, const NodeSettings& settings, ClusterGuard& guard,
+               std::unique_ptr<PeerStream> stream, FindLeader find_leader,
+               std::function<void()> on_closed);
 
   void wake(PartitionId id);      // There may be an answer now.
   void announce(PartitionId id);  // Its high watermark or log start may have moved.
@@ -56,6 +58,7 @@ class FetchSession {
 
   World& world_;
   const NodeSettings& settings_;
+  ClusterGuard& guard_;
   FindLeader find_leader_;
   Channel<pb::ToLeader, pb::ToFollower> channel_;
   NodeId follower_;

@@ -5,10 +5,11 @@
 
 namespace highwater {
 
-Fetcher::Fetcher(World& world, const NodeSettings& settings, BrokerEpoch life,
+Fetcher::Fetcher(World& world, const NodeSettings& settings, Uuid cluster, BrokerEpoch life,
                  const Address& leader)
     : world_(world),
       settings_(settings),
+      cluster_(cluster),
       life_(life),
       sender_(world.clock, [this] { send_fetches(); }) {
   move_to(leader);
@@ -80,6 +81,7 @@ void Fetcher::send_fetches() {
     if (follower) (*follower)->write_fetch(++fetches_, fetch);
   }
   if (!std::exchange(keep_alive_due_, false) && message.fetches().empty()) return;
+  set_uuid(message.mutable_cluster(), cluster_);
   message.set_follower(settings_.id.value);
   message.set_broker_epoch(life_.value);
   last_sent_ = world_.clock.now();

@@ -14,7 +14,8 @@ namespace highwater {
 
 class Fetcher {
  public:
-  Fetcher(World& world, const NodeSettings& settings, BrokerEpoch life, const Address& leader);
+  Fetcher(World& world, const NodeSettings& settings, Uuid cluster, BrokerEpoch life,
+          const Address& leader);
 
   void add(PartitionId id, Follower& follower);
   void remove(PartitionId id);
@@ -31,6 +32,7 @@ class Fetcher {
 
   World& world_;
   const NodeSettings& settings_;
+  Uuid cluster_;
   BrokerEpoch life_;
   std::optional<Dialer<pb::ToFollower, pb::ToLeader>> stream_;
   std::map<PartitionId, Follower*> followers_;

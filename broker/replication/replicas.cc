@@ -57,7 +57,7 @@ Outcome<Leader*> Replicas::leader_for_client(PartitionId id, LeaderEpoch claimed
 void Replicas::accept(std::unique_ptr<PeerStream> stream) {
   const uint64_t number = ++sessions_accepted_;
   sessions_.try_emplace(
-      number, world_, settings_, std::move(stream),
+      number, world_, settings_, controller_.guard(), std::move(stream),
       [this](PartitionId id) { return serving_leader(id); },
       [this, number] { sessions_.erase(number); });
 }
@@ -155,7 +155,8 @@ void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState&
   }
   const Address& address = image().broker(state.leader)->peer_address;
   Fetcher& fetcher =
-      fetchers_.try_emplace(state.leader, world_, settings_, life_, address).first->second;
+      fetchers_.try_emplace(state.leader, world_, settings_, image().cluster_id(), life_, address)
+          .first->second;
   fetcher.move_to(address);
   fetcher.add(id, replica.follower.emplace(world_, settings_.id, log, state));
 }

@@ -14,6 +14,7 @@
 #include "broker/server/event_log.h"
 #include "broker/server/grpc_peers.h"
 #include "broker/server/health.h"
+#include "broker/server/kafka_directory.h"
 #include "broker/server/metrics.h"
 
 namespace highwater {
@@ -58,6 +59,7 @@ Result<> await_own_names(const NodeSettings& settings) {
 // Everything here is destroyed in reverse order, and only once the loop has stopped.
 Result<> serve_node(const NodeSettings& settings, const std::function<void()>& started,
                     const Interposer::Factory& interpose) {
+  TRY(refuse_kafka_directory(settings.log_dir));
   TRY(await_own_names(settings));
   os::Loop loop;
   const auto disk = os::PosixDisk::lock(loop, settings.log_dir);

@@ -1,11 +1,12 @@
 #include "broker/transactions/callers.h"
 
 #include "base/lookup.h"
+#include "proto/convert.h"
 
 namespace highwater {
 
-Callers::Callers(Clock& clock, Courier::Server server)
-    : server_(std::move(server)), flush_(clock, [this] { flush(); }) {}
+Callers::Callers(Clock& clock, ClusterGuard& guard, Courier::Server server)
+    : guard_(guard), server_(std::move(server)), flush_(clock, [this] { flush(); }) {}
 
 void Callers::accept(std::unique_ptr<PeerStream> stream) {
   const uint64_t session = ++accepted_;
@@ -18,6 +19,12 @@ void Callers::accept(std::unique_ptr<PeerStream> stream) {
 }
 
 void Callers::on_message(uint64_t session, const pb::LeaderCalls& message) {
+  // A higher epoch from another cluster would shut out this cluster's broker of that id.
+  if (!guard_.cluster().valid() ||
+      guard_.refuses("transaction peer", NodeId(message.broker()), to_uuid(message.cluster()))) {
+    sessions_.erase(session);
+    return;
+  }
   const std::pair stream(BrokerEpoch(message.broker_epoch()), message.stream());
   Newest& newest = newest_[NodeId(message.broker())];
   if (stream < newest.stream || sessions_.at(session).channel->congested()) {

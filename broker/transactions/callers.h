@@ -9,7 +9,7 @@ namespace highwater {
 
 class Callers {
  public:
-  Callers(Clock& clock, Courier::Server server);
+  Callers(Clock& clock, ClusterGuard& guard, Courier::Server server);
 
   void accept(std::unique_ptr<PeerStream> stream);
 
@@ -27,6 +27,7 @@ class Callers {
   pb::LeaderAnswers* answers_for(uint64_t session);  // Null if it has closed.
   void flush();
 
+  ClusterGuard& guard_;
   Courier::Server server_;
   uint64_t accepted_ = 0;
   std::map<uint64_t, Session> sessions_;

@@ -11,7 +11,7 @@ Transactions::Transactions(World& world, const NodeSettings& settings,
       controller_(controller),
       replicas_(replicas),
       courier_(world, settings, controller, replicas, server()),
-      callers_(world.clock, server()),
+      callers_(world.clock, controller.guard(), server()),
       marker_writer_(world, replicas),
       coordinators_(world, settings, controller, replicas, kTransactionsTopic,
                     [this, &settings, take_id = std::move(take_id)](Journal& journal) {

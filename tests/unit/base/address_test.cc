@@ -22,5 +22,15 @@ TEST(Address, NeedsAWholePortInRange) {
   }
 }
 
+TEST(Address, IsLoopbackOnlyIfItCannotBeAnythingElse) {
+  for (const char* host : {"127.0.0.1", "127.9.9.9", "::1", "0:0:0:0:0:0:0:1", "LocalHost"}) {
+    EXPECT_TRUE(Address{host}.is_loopback()) << host;
+  }
+  for (const char* host :
+       {"", "0", "0.0.0.0", "::", "128.0.0.1", "127.0.0.1.test", "localhost.x"}) {
+    EXPECT_FALSE(Address{host}.is_loopback()) << host;
+  }
+}
+
 }  // namespace
 }  // namespace highwater

@@ -60,6 +60,7 @@ TEST(NodeSettings, ABrokerListensOnLoopbackUnlessToldOtherwise) {
 TEST(NodeSettings, AContainerAdvertisesOneAddressToEachNetwork) {
   const NodeSettings node = accepted_node(
       {{"listeners", "host://0.0.0.0:1, DOCKER://0.0.0.0:2, CONTROLLER://0.0.0.0:3,"},
+       {"network.trusted", "true"},
        {"advertised.listeners", "CONTROLLER://b1:3,DOCKER://b1:2,HOST://localhost:9092"},
        {"listener.security.protocol.map", "HOST:PLAINTEXT,DOCKER:plaintext,SSL:SSL"}});
   ASSERT_EQ(node.client_listeners.size(), 2);
@@ -72,9 +73,25 @@ TEST(NodeSettings, AControllerIsReachedAtItsAddressAmongTheVoters) {
   const NodeSettings node = accepted_node({{"node.id", "101"},
                                            {"process.roles", "Broker, Controller"},
                                            {"controller.listener.names", "raft"},
+                                           {"network.trusted", "true"},
                                            {"listeners", "A://:9092,RAFT://0.0.0.0:9093"}});
   EXPECT_TRUE(node.is_broker && node.is_controller);
   EXPECT_EQ(listener_text(node.peer_listener), "RAFT 0.0.0.0:9093 one:9093");
+}
+
+TEST(NodeSettings, OnlyATrustedNetworkMayBeListenedOn) {
+  const std::pair<Properties, std::string> cases[] = {
+      {{{"listeners", "A://:1,B://10.0.0.1:2,PEER://:3"}}, "listeners: B://10.0.0.1:2 "},
+      {{{"listeners", "A://:1,PEER://broker-1:3"}}, "listeners: PEER://broker-1:3 "},
+      {{{"http.listener", "[::]:80"}}, "http.listener: http://[::]:80 "}};
+  for (auto [changes, listener] : cases) {
+    EXPECT_THAT(node_refusal(changes), testing::StartsWith(listener));
+    EXPECT_THAT(node_refusal(changes), HasSubstr("network.trusted=true"));
+    changes["network.trusted"] = "true";
+    EXPECT_EQ(node_refusal(changes), "accepted");
+  }
+  EXPECT_EQ(listener_text(accepted_node({{"network.trusted", "true"}}).client_listeners.at(0)),
+            "PLAINTEXT 0.0.0.0:9092 127.0.0.1:9092");
 }
 
 TEST(NodeSettings, EachNameSetsItsField) {
@@ -206,7 +223,8 @@ TEST(NodeSettings, MistakesAreRefusedWithTheirCause) {
       {{{"listeners", "A://:1,PEER://:2,CONTROLLER://:3"}}, "both for other nodes"},
       {{{"listeners", "A://:0,PEER://:2"}}, "a port from 1 to 65535"},
       {{{"listeners", "A://:1 PEER://:2"}}, "is not HOST:PORT"},
-      {{{"listeners", "A://0.0.0.0:1,PEER://:2"}}, "A needs an address that others can connect to"},
+      {{{"listeners", "A://0.0.0.0:1,PEER://:2"}, {"network.trusted", "true"}},
+       "A needs an address that others can connect to"},
       {{{"listeners", "SASL_SSL://:1,PEER://:2"}}, "only PLAINTEXT"},
       {{{"listener.security.protocol.map", "PEER:SSL"}}, "only PLAINTEXT"},
       {{{"authorizer.class.name", "x"}}, "ACLs are not supported"},

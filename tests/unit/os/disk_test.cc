@@ -100,9 +100,11 @@ struct RealStore : LoopTest {
   std::vector<int> completed;
 };
 
-TEST_F(RealStore, TouchesNothingUntilItIsUsed) {
+TEST_F(RealStore, TouchesNothingUntilItIsWritten) {
   EXPECT_FALSE(std::filesystem::exists(path));
   EXPECT_EQ(store->load("").value(), Entries());
+  EXPECT_FALSE(std::filesystem::exists(path));
+  ASSERT_TRUE(write({.puts = {{"a", "0"}}}));
   EXPECT_TRUE(std::filesystem::exists(path));
 }
 

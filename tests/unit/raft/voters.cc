@@ -56,6 +56,7 @@ class Voters::Life final : public StateMachine {
   void apply(LogIndex index, std::string_view entry) override {
     CHECK(index.value == std::ssize(entries) + 1);
     entries.emplace_back(entry);
+    if (entry.starts_with("cluster ")) quorum.bind({0, static_cast<uint64_t>(entry.back())});
     all_.check_applied(id_, index, entry);
   }
 
