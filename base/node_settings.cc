@@ -5,6 +5,7 @@
 #include "base/setting.h"
 #include "base/setting_foreign.h"
 #include "base/setting_placement.h"
+#include "base/setting_text.h"
 
 namespace highwater {
 
@@ -190,17 +191,6 @@ bool is_among(std::string_view key, std::span<const std::string_view> names) {
   });
 }
 
-std::vector<std::string_view> all_setting_names(const SettingTable& table) {
-  std::vector<std::string_view> names;
-  for (const Setting& setting : table) {
-    for (const SettingAlias& spelling : setting.spellings()) names.push_back(spelling.name);
-  }
-  for (const std::string_view name : foreign_broker_settings()) {
-    if (!name.ends_with('.')) names.push_back(name);
-  }
-  return names;
-}
-
 // Empty if the key does have an effect.
 Result<std::string> why_no_effect(const SettingTable& table, const Properties& given,
                                   std::string_view key) {
@@ -216,7 +206,7 @@ Result<std::string> why_no_effect(const SettingTable& table, const Properties& g
   }
   if (is_among(key, foreign_broker_settings())) return "has no effect in Highwater";
   if (is_among(key, foreign_client_settings())) return "is a client's setting and has no effect";
-  return fail("{}", unknown_setting_message(key, all_setting_names(table)));
+  return fail("{}", unknown_setting_message(key, known_setting_names()));
 }
 
 Result<> check_timing(const NodeSettings& node, const Origins& origins) {
@@ -240,17 +230,43 @@ Result<> check_timing(const NodeSettings& node, const Origins& origins) {
 
 }  // namespace
 
+bool is_known_setting(std::string_view key) {
+  NodeSettings unused;
+  return setting_spelt(whole_setting_table(unused), key) != nullptr ||
+         is_among(key, foreign_broker_settings()) || is_among(key, foreign_client_settings());
+}
+
+std::vector<std::string_view> known_setting_names() {
+  NodeSettings unused;
+  std::vector<std::string_view> names;
+  for (const Setting& setting : whole_setting_table(unused)) {
+    for (const SettingAlias& spelling : setting.spellings()) names.push_back(spelling.name);
+  }
+  for (const auto foreign : {foreign_broker_settings(), foreign_client_settings()}) {
+    for (const std::string_view name : foreign) {
+      if (!name.ends_with('.')) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 Result<NodeSettings> NodeSettings::from(const Properties& properties, const Origins& origins) {
   NodeSettings node{.given = properties};
   SettingTable table = whole_setting_table(node);
   for (const auto& [key, value] : properties) {
     const auto origin = origins.find(key);
     const std::string place = origin == origins.end() ? "" : origin->second + ": ";
+    if (key == "compression.type" && lower_case(trimmed(value)) == "none") {
+      node.warnings.push_back(
+          fmt::format("{}{}=none is a client's setting and has no effect", place, key));
+      node.given.erase(key);
+      continue;
+    }
     const auto reason = why_no_effect(table, properties, key);
     if (!reason) return fail("{}{}", place, reason.error().message);
     if (!reason->empty()) node.warnings.push_back(fmt::format("{}{} {}", place, key, *reason));
   }
-  TRY(apply_node_settings(table, properties, origins));
+  TRY(apply_node_settings(table, node.given, origins));
   TRY(resolve_placement(node, origins));
   TRY(check_timing(node, origins));
   return node;

@@ -80,6 +80,10 @@ using SettingTable = std::vector<Setting>;
 SettingTable topic_setting_table(TopicSettings& topic);
 SettingTable node_setting_table(NodeSettings& node);  // Without the defaults for topics.
 
+// The names that a node accepts, if only with a warning.
+bool is_known_setting(std::string_view key);
+std::vector<std::string_view> known_setting_names();
+
 Result<> apply_topic_settings(SettingTable& table, const Properties& given);
 
 // Passes over the names that are not in the table.

@@ -30,27 +30,6 @@ bool is_wildcard(const Address& address) {
   return address.host == "0.0.0.0" || address.host == "::";
 }
 
-Result<std::vector<Listener>> parse_listeners(std::string_view text,
-                                              std::string_view default_host = kLoopback) {
-  std::vector<Listener> listeners;
-  for (const std::string_view item : split_list(text)) {
-    const size_t separator = item.find("://");
-    const std::string name = upper_case(item.substr(0, separator));
-    const bool plain = !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' '; });
-    if (separator == std::string_view::npos || !plain) {
-      return fail("{} is not NAME://HOST:PORT", in_quotes(item));
-    }
-    const auto address = parse_endpoint(item.substr(separator + 3));
-    TRY(address);
-    const Address bind = *parse_endpoint(item.substr(separator + 3), default_host);
-    if (std::ranges::count(listeners, name, &Listener::name) > 0) {
-      return fail("{} is named twice", name);
-    }
-    listeners.push_back({.name = name, .bind = bind, .advertised = *address});
-  }
-  return listeners;
-}
-
 std::vector<Listener*> listeners_of(NodeSettings& node) {
   std::vector<Listener*> listeners;
   listeners.reserve(node.client_listeners.size() + 1);
@@ -101,7 +80,12 @@ Result<> resolve_voters(NodeSettings& node) {
       return fail("node {} is named twice", *id);
     }
   }
-  if (node.voters.empty()) return fail("must be set, as ID@HOST:PORT for each controller");
+  if (node.voters.empty()) {
+    return fail("must be set, as ID@HOST:PORT for each controller{}",
+                node.given.contains("controller.quorum.bootstrap.servers")
+                    ? ": the quorum is fixed, so controller.quorum.bootstrap.servers is not enough"
+                    : "");
+  }
   if (node.is_controller && !node.voters.contains(node.id)) {
     return fail("lacks node {}, which has the role controller", node.id);
   }
@@ -112,16 +96,19 @@ Result<> resolve_voters(NodeSettings& node) {
 }
 
 Result<> resolve_listeners(NodeSettings& node) {
-  const auto listeners = parse_listeners(node.placement.listeners, default_bind_host(node));
+  auto listeners = parse_listeners(node.placement.listeners);
   TRY(listeners);
   const std::string names = upper_case(node.placement.controller_listener_names) + ",PEER";
-  const std::vector<std::string_view> peer_names = split_list(names);
   std::set<uint16_t> ports;
-  for (const Listener& listener : *listeners) {
+  for (Listener& listener : *listeners) {
+    if (listener.bind.host.empty()) {
+      listener.bind.host = default_bind_host(node);
+      listener.advertised.host = kLoopback;
+    }
     if (!ports.insert(listener.bind.port).second) {
       return fail("port {} is used twice", listener.bind.port);
     }
-    if (std::ranges::count(peer_names, listener.name) == 0) {
+    if (!is_peer_listener(listener.name, names)) {
       node.client_listeners.push_back(listener);
     } else if (node.peer_listener.name.empty()) {
       node.peer_listener = listener;
@@ -132,7 +119,7 @@ Result<> resolve_listeners(NodeSettings& node) {
   }
   if (node.peer_listener.name.empty()) {
     return fail("lacks a listener for other nodes; add {}://HOST:PORT",
-                node.is_controller ? peer_names.front() : "PEER");
+                node.is_controller ? split_list(names).front() : "PEER");
   }
   if (node.is_broker && node.client_listeners.empty()) {
     return fail("lacks a listener for clients; add PLAINTEXT://HOST:PORT");
@@ -152,7 +139,13 @@ Result<> resolve_advertised(NodeSettings& node) {
   for (const Listener& entry : *advertised) {
     const auto listener = std::ranges::find(listeners, entry.name, &Listener::name);
     if (listener == listeners.end()) return fail("{} is not among the listeners", entry.name);
-    (*listener)->advertised = entry.advertised;
+    Address& address = (*listener)->advertised = entry.advertised;
+    if (address.host.empty()) address.host = kLoopback;
+    if ((*listener)->bind.is_loopback() && !address.is_loopback() && !node.network_trusted) {
+      node.warnings.push_back(
+          fmt::format("{} is advertised as {}, but listens only on {}; see network.trusted",
+                      entry.name, address.to_string(), (*listener)->bind.to_string()));
+    }
   }
   for (const Listener* listener : listeners) {
     if (is_wildcard(listener->advertised)) {
@@ -213,6 +206,30 @@ Result<> resolve_http(NodeSettings& node) {
 }
 
 }  // namespace
+
+Result<std::vector<Listener>> parse_listeners(std::string_view text) {
+  std::vector<Listener> listeners;
+  for (const std::string_view item : split_list(text)) {
+    const size_t separator = item.find("://");
+    const std::string name = upper_case(item.substr(0, separator));
+    const bool plain = !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' '; });
+    if (separator == std::string_view::npos || !plain) {
+      return fail("{} is not NAME://HOST:PORT", in_quotes(item));
+    }
+    const auto address = parse_endpoint(item.substr(separator + 3), "");
+    TRY(address);
+    if (std::ranges::count(listeners, name, &Listener::name) > 0) {
+      return fail("{} is named twice", name);
+    }
+    listeners.push_back({.name = name, .bind = *address, .advertised = *address});
+  }
+  return listeners;
+}
+
+bool is_peer_listener(std::string_view name, std::string_view controller_listener_names) {
+  const std::string names = upper_case(controller_listener_names);
+  return name == "PEER" || std::ranges::count(split_list(names), name) > 0;
+}
 
 Result<> resolve_placement(NodeSettings& node, const Origins& origins) {
   const std::pair<std::string_view, Result<> (*)(NodeSettings&)> steps[] = {

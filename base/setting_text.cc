@@ -12,19 +12,6 @@ namespace {
 
 constexpr size_t kLongestQuote = 200;
 
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char character : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (character == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
 std::string with_letters_moved(std::string_view text, char from, char to) {
   std::string moved(text);
   for (char& character : moved) {
@@ -65,6 +52,19 @@ std::optional<int64_t> parse_integer(std::string_view text) {
 std::string in_quotes(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, kLongestQuote),
                      text.size() > kLongestQuote ? "..." : "");
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char character : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (character == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 std::optional<std::string_view> nearest_name(std::string_view wrong,

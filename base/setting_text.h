@@ -19,6 +19,8 @@ std::optional<int64_t> parse_integer(std::string_view text);
 // Someone's text for a message: quoted, on one line, and cut if it is long.
 std::string in_quotes(std::string_view text);
 
+size_t edit_distance(std::string_view from, std::string_view to);
+
 // The name that was probably meant, if any is near enough.
 std::optional<std::string_view> nearest_name(std::string_view wrong,
                                              const std::vector<std::string_view>& names);

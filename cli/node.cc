@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include "base/setting_completion.h"
+#include "base/setting_environment.h"
 #include "broker/server/server.h"
 #include "cli/command.h"
 #include "testbed/cluster/local_cluster.h"
@@ -38,13 +42,20 @@ int run_as_member(const NodeSettings& settings, const cluster::Path& directory) 
   return status;
 }
 
+std::vector<std::string> environment_variables() {
+  std::vector<std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  return variables;
+}
+
 class NodeCommand final : public Command {
  public:
   Usage usage() override {
     return {"node",
             "Run one node in the foreground, until SIGTERM or Ctrl-C",
             {{"file", "FILE.properties", &file_, "The node's settings"},
-             set_option(assignments_, "A setting that replaces the file's")}};
+             set_option(assignments_, "A setting that replaces the file's and the environment's"),
+             {"--no-env", "", &no_environment_, "Ignore KAFKA_* environment variables"}}};
   }
 
   int run() override {
@@ -65,11 +76,22 @@ class NodeCommand final : public Command {
     if (!changes) return fail("--set: {}", changes.error().message);
     auto file = cluster::read_properties(file_);
     TRY(file);
+    std::vector<std::string> warnings;
+    if (!no_environment_) warnings = overlay_environment(*file, environment_variables());
     for (const auto& [key, value] : *changes) file->origins.erase(key);
-    return NodeSettings::from(overlay_settings(file->values, *changes), file->origins);
+    Properties values = overlay_settings(file->values, *changes);
+
+    auto settings = NodeSettings::from(values, file->origins);
+    if (!settings || !home_cluster(*settings)) {  // `up` leaves nothing out.
+      std::ranges::move(complete_kafka_settings(values), std::back_inserter(warnings));
+      settings = NodeSettings::from(values, file->origins);
+    }
+    if (settings) std::ranges::move(warnings, std::back_inserter(settings->warnings));
+    return settings;
   }
 
   std::string file_;
+  bool no_environment_ = false;
   std::vector<std::string> assignments_;
 };
 

@@ -44,6 +44,8 @@ DescribeQuorumResponse quorum_response(const Services& services, const pb::Quoru
   DescribeQuorumResponse response;
   response.topics.push_back({std::string(kafka::kMetadataTopic), {std::move(log)}});
   for (const auto& [id, address] : services.settings.voters) {
+    // Settings that list only addresses leave the ids unknown.
+    if (std::ranges::count(quorum.voters(), id.value, &pb::QuorumState::Replica::id) == 0) continue;
     response.nodes.push_back({id, {{"CONTROLLER", address.host, address.port}}});
   }
   return response;

@@ -122,6 +122,7 @@ void ControllerHost::on_leading(Term /*term*/) {
 void ControllerHost::send(BrokerStream& stream, pb::ToBroker message) {
   message.set_term(quorum_.term().value);
   set_uuid(message.mutable_cluster(), quorum_.guard().cluster());
+  message.set_controller(settings_.id.value);
   stream.channel.send(message);
 }
 

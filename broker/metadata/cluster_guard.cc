@@ -11,24 +11,33 @@ void ClusterGuard::bind(Uuid cluster) {
                           settings_.log_dir, cluster_.to_string(), cluster.to_string()));
 }
 
-bool ClusterGuard::refuses(std::string_view role, NodeId id, Uuid theirs) {
-  if (!cluster_.valid() || !theirs.valid() || theirs == cluster_) return false;
+bool ClusterGuard::is_foreign(Uuid theirs) const {
+  return cluster_.valid() && theirs.valid() && theirs != cluster_;
+}
+
+void ClusterGuard::log_refusal(std::string_view who, Uuid theirs) {
   constexpr size_t kMostLinesPerMinute = 100;
   if (world_.clock.now() >= logged_until_) {
     logged_.clear();
     logged_until_ = world_.clock.now() + 1min;
   }
-  const std::string line = fmt::format("{} {} belongs to cluster {}, but this node to cluster {}",
-                                       role, id, theirs.to_string(), cluster_.to_string());
+  const std::string line = fmt::format("{} belongs to cluster {}, but this node to cluster {}", who,
+                                       theirs.to_string(), cluster_.to_string());
   if (logged_.size() < kMostLinesPerMinute && logged_.insert(line).second) {
     world_.events.emit(EventKind::peer_refused, "{}", line);
   }
+}
+
+bool ClusterGuard::refuses(std::string_view role, NodeId id, Uuid theirs) {
+  if (!is_foreign(theirs)) return false;
+  log_refusal(fmt::format("{} {}", role, id), theirs);
   return true;
 }
 
 bool ClusterGuard::refuses_voter(NodeId voter, Uuid theirs) {
   voters_[voter] = theirs;
-  if (!refuses("the node at the address of voter", voter, theirs)) return false;
+  if (!is_foreign(theirs)) return false;
+  log_refusal("the controller at " + settings_.voters.at(voter).to_string(), theirs);
   if (most_voters_are_of(theirs)) {
     world_.halt(
         fmt::format("the data directory {} belongs to cluster {}, but the controllers to {}",

@@ -28,6 +28,9 @@ class ClusterGuard {
   bool most_voters_are_of(Uuid cluster) const;
 
  private:
+  bool is_foreign(Uuid theirs) const;
+  void log_refusal(std::string_view who, Uuid theirs);
+
   World& world_;
   const NodeSettings& settings_;
   Uuid cluster_;

@@ -97,6 +97,7 @@ void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
   if (term > term_ || voter != active_) {
     term_ = term;
     active_ = voter;
+    active_id_ = NodeId(message.controller());
     send_heartbeat();
     for (const auto& [number, question] : questions_) send(voter, question.message);
   }

@@ -29,7 +29,9 @@ class ControllerLink {
   const Image& image() const { return metadata_.image; }
   LogIndex metadata_index() const { return metadata_.index; }
   bool heard_within(Duration limit) const { return world_.clock.now() < last_heard_ + limit; }
-  NodeId active() const { return heard_within(settings_.session_timeout) ? active_ : kNoNode; }
+  NodeId active() const {
+    return heard_within(settings_.session_timeout) && active_.valid() ? active_id_ : kNoNode;
+  }
 
   ClusterGuard& guard() const { return guard_; }  // For all of this broker's streams.
 
@@ -61,7 +63,8 @@ class ControllerLink {
   mutable ClusterGuard guard_;
   CommittedImage metadata_;
   std::map<NodeId, Stream> streams_;
-  NodeId active_;
+  NodeId active_;     // A key of `streams_`.
+  NodeId active_id_;  // As it calls itself.
   Term term_;
   Instant last_heard_ = Instant::min();
   std::map<uint64_t, Question> questions_;

@@ -109,7 +109,7 @@ Result<> Supervisor::start_dead_nodes() {
 Result<> Supervisor::start_node(const NodeLayout& node) {
   // In a session of its own, Ctrl-C does not reach it out of turn. Its seat outlasts the exec.
   const Roster& roster = cluster_.roster;
-  const auto pid = spawn({program_, "node", node.properties()}, [&] {
+  const auto pid = spawn({program_, "node", node.properties(), "--no-env"}, [&] {
     return ::setsid() >= 0 && redirect_standard_streams(node.output().c_str()) &&
            ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
            ::fcntl(roster.descriptor(), F_SETFD, 0) == 0 && roster.take(seat_of(node.id));
