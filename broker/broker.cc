@@ -121,7 +121,7 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
   if (ready() && !std::exchange(was_ready_, true)) {
     world_.events.emit(EventKind::node_ready, "broker {} serves clients", settings_.id);
   }
-  if (registered && self->stopping) close();
+  if (registered && self->stopping && stopped_) close();
 }
 
 void Broker::stop(Task stopped) {

@@ -11,6 +11,7 @@ from harness import HIGHWATER, run, wait_for
 from sites import SMALL, assert_refused, highwater
 
 OWN_NETWORK = ("unshare", "--map-root-user", "--net")
+NO_TESTBED = ("--set", "faults.enable=false", "--set", "audit.ledger.enable=false")
 
 
 def contents(directory):
@@ -85,7 +86,9 @@ def test_another_nodes_directory(site):
     for node_id, owner in [(1, 2), (1, 101), (101, 1), (101, 102)]:
         taken = site.nodes[owner]["log_dir"]
         before = contents(taken)
-        done = highwater("node", site.nodes[node_id]["properties"], "--set", f"log.dir={taken}")
+        done = highwater(
+            "node", site.nodes[node_id]["properties"], "--set", f"log.dir={taken}", *NO_TESTBED
+        )
         assert_refused(done, 1, taken, f"belongs to node {owner}")
         assert contents(taken) == before
 
@@ -98,7 +101,7 @@ def test_kafkas_directory(site, tmp_path):
     (data / "meta.properties").write_text("version=1\nnode.id=1\ncluster.id=abc-123\n")
     before = contents(data)
 
-    done = highwater("node", site.nodes[1]["properties"], "--set", f"log.dirs={data}")
+    done = highwater("node", site.nodes[1]["properties"], "--set", f"log.dirs={data}", *NO_TESTBED)
 
     assert_refused(done, 1, data, "Apache Kafka cluster abc-123", "meta.properties")
     assert contents(data) == before

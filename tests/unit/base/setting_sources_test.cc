@@ -29,12 +29,11 @@ TEST(Environment, AVariableReplacesEverySpellingInTheFile) {
 
 TEST(Environment, StrayVariablesChangeNothing) {
   PropertiesFile file{.values = {{"log.dirs", "/data"}}};
-  EXPECT_THAT(
-      overlay_environment(file, {"KAFKA_HOME=/opt", "KAFKA_HEAP_OPTS=-Xmx1G", "KAFKA_=1", "KAFKA_X",
-                                 "KAFKA_PORT_9092_TCP=tcp://a:1", "NODE_ID=3",
-                                 "KAFKA_LOG_DIR=/var/log", "KAFKA_NUM_PARTITONS=3"}),
-      ElementsAre("KAFKA_LOG_DIR has no effect because log.dirs is set",
-                  HasSubstr("did you mean KAFKA_NUM_PARTITIONS?")));
+  EXPECT_THAT(overlay_environment(file, {"KAFKA_HOME=/opt", "KAFKA_HEAP_OPTS=-Xmx1G", "KAFKA_=1",
+                                         "KAFKA_X", "KAFKA_PORT_9092_TCP=tcp://a:1", "NODE_ID=3",
+                                         "KAFKA_LOG_DIR=/var/log", "KAFKA_NUM_PARTITONS=3"}),
+              ElementsAre("KAFKA_LOG_DIR has no effect because log.dirs is set",
+                          HasSubstr("did you mean KAFKA_NUM_PARTITIONS?")));
   EXPECT_EQ(file.values, (Properties{{"log.dirs", "/data"}}));
 }
 
