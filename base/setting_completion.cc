@@ -17,6 +17,7 @@ class Completion {
   explicit Completion(Properties& settings) : settings_(settings) {}
 
   std::vector<std::string> run() {
+    if (text("broker.id") == "-1") settings_.erase("broker.id");  // Kafka's way to leave it unset.
     const bool alone = !text("zookeeper.connect").empty() && text("process.roles").empty() &&
                        text(kVotersKey).empty();
     if (alone) {

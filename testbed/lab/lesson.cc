@@ -83,6 +83,21 @@ void read_topics(const YAML::Node& node, Lesson& lesson) {
   }
 }
 
+// YAML allows a lone CR as a line break, but the library does not.
+std::string with_line_feeds(std::string text) {
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
+  }
+  return text;
+}
+
+// The library's complaint does not mention the characters that an editor does not show.
+std::string_view invisible_cause(std::string_view text) {
+  if (text.contains("\n\t")) return "; indent with spaces, not tabs";
+  if (text.contains("\u00a0")) return "; the file has no-break spaces, which YAML takes for text";
+  return "";
+}
+
 }  // namespace
 
 Result<Lesson> Lesson::parse(const std::string& name, const std::string& text,
@@ -103,7 +118,7 @@ Result<Lesson> Lesson::parse(const std::string& name, const std::string& text,
     read_fields(code, {{"file", into(lesson.code_file)}, {"function", into(lesson.code_function)}});
   };
   try {
-    read_fields(YAML::Load(text),
+    read_fields(YAML::Load(with_line_feeds(text)),
                 {{"format", read_format},
                  {"title", into(lesson.title)},
                  {"story", into(lesson.story)},
@@ -118,7 +133,8 @@ Result<Lesson> Lesson::parse(const std::string& name, const std::string& text,
                  {"fixed", into(lesson.fixed)},
                  {"script", read_script}});
   } catch (const YAML::Exception& error) {
-    return fail("{}:{}: {}", file, std::max(error.mark.line, 0) + 1, error.msg);
+    return fail("{}:{}: {}{}", file, std::max(error.mark.line, 0) + 1, error.msg,
+                invisible_cause(text));
   }
   if (lesson.script.empty()) return fail("{}: a lesson needs a script", file);
   if (lesson.topics.empty()) lesson.topics.push_back({"orders"});

@@ -101,6 +101,13 @@ def test_wrong_usage(words, cause):
     assert_refused(run(HIGHWATER, "lab", *words, check=False), 2, cause)
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "  \n\n"])
+def test_a_file_as_an_editor_saved_it(tmp_path, line_end):
+    text = "\ufefftitle:  Mine\nbrokers : 1\nscript:\n  - wait 1s\n".replace("\n", line_end)
+    (tmp_path / "mine.yaml").write_bytes(text.encode())
+    assert lab(tmp_path / "mine.yaml", "--broken")["title"] == "Mine"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -111,6 +118,8 @@ def test_wrong_usage(words, cause):
         ("script:\n  - 1h\n", "at most"),
         ("script:\n  - crash consumer\n", "has not been run"),
         ("script: [", "mine.yaml:"),
+        ("topics:\n\torders:\n\t\tleader: 1\n", "not tabs"),
+        ("title:\u00a0x\nscript: []\n", "no-break spaces"),
         ("", "needs a script"),
     ],
 )
