@@ -3,6 +3,7 @@
 #include "testbed/sim/random/auditor.h"
 #include "testbed/sim/random/liveness.h"
 #include "testbed/sim/random/nemesis.h"
+#include "testbed/sim/random/stranger.h"
 #include "testbed/sim/workload/operator.h"
 #include "testbed/sim/workload/workload.h"
 
@@ -70,6 +71,7 @@ class Simulation {
 
   void suffer_faults() {
     nemesis_.emplace(cluster_, scenario_, random_.next());
+    Stranger stranger(cluster_, scenario_.cluster.seed);
     operator_.meddles = true;
     if (auditor_) auditor_->meddle_until(cluster_.scheduler.now() + kFaultyTime - 3s);
     cluster_.run_until([this] { return cluster_.checker.violation().has_value(); }, kFaultyTime);
