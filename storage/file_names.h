@@ -1,6 +1,6 @@
 #pragma once
 
-// The names in a log's folder. None but the segments' has a suffix that Kafka uses.
+// The names in a data directory. None but the segments' has a suffix that Kafka uses.
 
 #include <optional>
 #include <string>
@@ -10,6 +10,10 @@
 #include "base/ids.h"
 
 namespace highwater::storage {
+
+inline constexpr const char* kIdentityFile = "identity";
+inline constexpr const char* kHighWatermarksFile = "high-watermarks";
+inline constexpr const char* kCleanStopFile = "clean-stop";
 
 inline constexpr std::string_view kSegmentSuffix = ".log";
 inline constexpr std::string_view kIndexSuffix = ".seek";

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "storage/format_check.h"
+
 namespace highwater::storage {
 namespace {
 
-constexpr const char* kIdentityFile = "identity";
-constexpr const char* kHighWatermarksFile = "high-watermarks";
-constexpr const char* kCleanStopFile = "clean-stop";
 constexpr std::string_view kStraySuffix = ".stray";
 constexpr Millis kLongestInterval = 24h * 365;
 
@@ -29,12 +28,14 @@ Result<> LogDirectory::open(Task ready) {
 }
 
 Result<> LogDirectory::check_owner() {
+  TRY(check_formats(world_, settings_.log_dir));
   const auto names = root_.list();
   TRY(names);
   return std::ranges::binary_search(*names, kIdentityFile) ? load_identity() : Result<>();
 }
 
 Result<> LogDirectory::load() {
+  TRY(check_formats(world_, settings_.log_dir));
   const auto names = root_.list();
   TRY(names);
   const bool is_new = !std::ranges::binary_search(*names, kIdentityFile);
@@ -85,10 +86,6 @@ Result<> LogDirectory::recover(Task ready) {
 Result<> LogDirectory::load_identity() {
   const Bytes stored = root_.read_bytes(kIdentityFile);
   const Words words = unseal(stored.view());
-  if (!words.empty() && words.front() > kFormatVersion) {
-    return fail("{} is in format {}, and this version of Highwater reads only format {}",
-                settings_.log_dir, words.front(), kFormatVersion);
-  }
   WordReader reader(words);
   const auto owner = reader.number<NodeId>();
   directory_id_ = reader.uuid();

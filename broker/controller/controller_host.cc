@@ -1,9 +1,22 @@
 #include "broker/controller/controller_host.h"
 
 #include "base/lookup.h"
+#include "broker/raft/stored.h"
 #include "proto/convert.h"
 
 namespace highwater {
+
+Result<> ControllerHost::check_stored() const {
+  const auto stored = raft::load(world_.store, settings_);
+  TRY(stored);
+  const raft::Log& log = stored->log;
+  TRY(decode_records(log.snapshot().data()));
+  for (LogIndex index(log.snapshot().index()); index < log.last();) {
+    index = index.next();
+    TRY(decode_records(log.at(index).data()));
+  }
+  return {};
+}
 
 void ControllerHost::accept_broker(std::unique_ptr<PeerStream> stream) {
   const uint64_t number = ++streams_accepted_;

@@ -17,6 +17,7 @@ class ControllerHost final : raft::StateMachine {
   ControllerHost(World& world, const NodeSettings& settings)
       : world_(world), settings_(settings), quorum_(world, settings, *this) {}
 
+  Result<> check_stored() const;  // Only reads. Refuses a log that this release could not apply.
   Result<> start() { return quorum_.start(); }
   void accept_voter(std::unique_ptr<PeerStream> stream) { quorum_.accept(std::move(stream)); }
   void accept_broker(std::unique_ptr<PeerStream> stream);

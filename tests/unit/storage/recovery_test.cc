@@ -43,9 +43,19 @@ TEST(Directory, RefusesAnotherNodeAndANewerFormat) {
   rig.settings.id = NodeId(2);
   EXPECT_EQ(rig.open().error().message, "data belongs to node 1, not to node 2");
   rig.overwrite("identity", seal({2}));
-  EXPECT_THAT(rig.open().error().message, HasSubstr("data is in format 2"));
+  EXPECT_THAT(rig.open().error().message, HasSubstr("data/identity is in format 2"));
   rig.overwrite("identity", "nonsense");
   EXPECT_EQ(rig.open().error().message, "data/identity is unreadable");
+}
+
+TEST(Directory, RottenBytesAreNotTakenForANewerFormat) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  std::string epochs(rig.disk.contents("orders-0/epochs"));
+  epochs.front() = epochs[epochs.size() / 2] = 2;
+  rig.overwrite("orders-0/epochs", epochs);
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(9));
 }
 
 TEST(Directory, AReadFindsARottenCountOfOffsets) {
