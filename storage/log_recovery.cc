@@ -38,7 +38,9 @@ Result<> Log::load(const std::vector<std::string>& names) {
   }
 
   const size_t files_found = segments_.size();
-  const auto fault = rebuild(marks_.damaged.valid() ? marks_.damaged : kHighestOffset, known, true);
+  // No prefix ends below the origin, so the search for one would never end.
+  const Offset limit = marks_.damaged.valid() ? marks_.damaged : kHighestOffset;
+  const auto fault = rebuild(std::max(limit, marks_.origin), known, true);
   if (!world_.safeguards.producer_state_rebuild) summary_.producers = {};
   if (known != nullptr && recorded == summary_.epochs) recorded_epoch_ = last_epoch();
   epochs_file_lost_ = known == nullptr && size_bytes() > 0;

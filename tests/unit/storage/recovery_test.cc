@@ -73,6 +73,16 @@ TEST(Directory, AReadFindsARottenCountOfOffsets) {
   EXPECT_EQ(rig.log().end(), Offset(3));
 }
 
+TEST(Directory, OpensALogThatIsMarkedAsDamagedBelowItsOrigin) {
+  Rig rig;
+  write_nine_and_stop(rig);
+  ASSERT_TRUE(rig.disk.rename("orders-0/topic=1-1,origin=0,start=0,synced=9.marks",
+                              "orders-0/topic=1-1,origin=3,start=3,synced=9,damaged=1.marks"));
+  rig.start();
+  EXPECT_TRUE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(3));
+}
+
 TEST(Directory, SetsAsideAForeignFolderThatHasALogsName) {
   Rig rig;
   ASSERT_TRUE(rig.disk.make_directory("orders-0"));
