@@ -16,7 +16,7 @@ namespace highwater {
 // clang-format off
 #define HIGHWATER_EVENT_KINDS(X) \
   /* A node. */ \
-  X(node_ready) X(node_stopping) X(connection_dropped) X(peer_refused) \
+  X(node_ready) X(node_stopping) X(connection_dropped) X(peer_refused) X(limit_reached) \
   /* Raft. */ \
   X(controller_elected) X(controller_resigned) X(raft_entries_replaced) X(snapshot_taken) \
   X(snapshot_installed) X(voter_readmitted) \

@@ -41,10 +41,7 @@ Result<> Broker::recover() {
 
 // A broker that knows nothing yet would tell clients that their topics do not exist.
 void Broker::accept_client(const std::string& listener, std::unique_ptr<Connection> connection) {
-  if (!was_ready_ || phase_ == Phase::closing) return;
-  const uint64_t number = ++clients_accepted_;
-  clients_.try_emplace(number, services_, listener, std::move(connection),
-                       [this, number] { clients_.erase(number); });
+  if (was_ready_ && phase_ != Phase::closing) clients_.accept(listener, std::move(connection));
 }
 
 void Broker::accept_follower(std::unique_ptr<PeerStream> stream) {

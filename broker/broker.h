@@ -2,10 +2,9 @@
 
 // A node's broker role, through its life: recover the logs, register, serve, hand over, stop.
 
-#include <map>
 #include <optional>
 
-#include "broker/api/client_session.h"
+#include "broker/api/clients.h"
 
 namespace highwater {
 
@@ -48,8 +47,7 @@ class Broker {
   ControllerLink controller_;
   std::optional<Replicas> replicas_;
   Services services_;
-  std::map<uint64_t, ClientSession> clients_;
-  uint64_t clients_accepted_ = 0;
+  Clients clients_{services_};
   Timer hand_over_;
 };
 

@@ -52,7 +52,12 @@ void Folder::delete_trash(const std::vector<std::string>& names) {
 
 Bytes Folder::read_bytes(const std::string& name) const {
   const auto file = open(name);
-  return file ? (*file)->read(0, (*file)->size()).value_or(Bytes()) : Bytes();
+  if (file) return (*file)->read(0, (*file)->size()).value_or(Bytes());
+  // Out of descriptors, say. To go on as if it were missing would soon overwrite it.
+  if (const auto names = list(); !names || std::ranges::binary_search(*names, name)) {
+    world_.halt(file.error().message);
+  }
+  return {};
 }
 
 Result<> Folder::write(const std::string& name, const Words& words) {

@@ -34,7 +34,7 @@ class Folder {
   Result<> discard(const std::string& name);
   void delete_trash(const std::vector<std::string>& names);  // Those of them that are trash.
 
-  Bytes read_bytes(const std::string& name) const;  // None if it cannot be read.
+  Bytes read_bytes(const std::string& name) const;  // None if it is missing or damaged.
   Words read(const std::string& name) const { return unseal(read_bytes(name).view()); }
   // Until the next sync, a power cut may leave the old file, the new one, or an unreadable one.
   Result<> write(const std::string& name, const Words& words);

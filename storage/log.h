@@ -84,6 +84,7 @@ class Log {
   std::vector<AbortedTransaction> aborted_between(Offset from, Offset to) const;
   std::optional<ProducerView> producer(ProducerId id) const { return summary_.producers.view(id); }
   std::vector<ProducerView> producers() const { return summary_.producers.views(); }
+  size_t producer_count() const { return summary_.producers.size(); }
 
   Offset cleaned() const { return cleaning_.cleaned; }  // Compacted up to here, for good.
   // Tombstones and markers go only below this, which replication works out. Only a cut lowers it.

@@ -47,6 +47,7 @@ class ProducerStates {
 
   std::optional<ProducerView> view(ProducerId id) const;
   std::vector<ProducerView> views() const;
+  size_t size() const { return producers_.size(); }
   bool remembers(const kafka::BatchHeader& header) const;  // As a recent batch or the last marker.
 
   // The high watermark, or less: the first offset of a transaction whose marker is not below it.

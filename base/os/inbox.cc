@@ -50,8 +50,15 @@ Bytes Inbox::take_frame() {
 
 Result<> Inbox::check_next_length() const {
   if (filled_ < kLengthBytes || allowed(length_at(buffer_.get()))) return {};
+  if (next_is_tls()) return fail("it began a TLS handshake, but only PLAINTEXT is served");
   return fail("a frame claims {} bytes, but must have 0 to {}", length_at(buffer_.get()),
               max_frame_bytes_);
+}
+
+// A handshake record, in any version from SSL 3.0 on.
+bool Inbox::next_is_tls() const {
+  return filled_ >= kLengthBytes && buffer_.get()[0] == 0x16 && buffer_.get()[1] == 3 &&
+         static_cast<uint8_t>(buffer_.get()[2]) <= 4;
 }
 
 bool Inbox::allowed(int32_t length) const {
@@ -93,6 +100,7 @@ void Inbox::split_off_frames() {
   resize(filled_);
   const std::shared_ptr<char> shared = std::move(buffer_);
   frames_ = Bytes(shared, {shared.get(), whole});
+  last_frames_bytes_ = whole;
   capacity_ = 0;
   filled_ -= whole;
   resize(filled_);

@@ -25,9 +25,11 @@ class Inbox {
   bool has_frame() const { return !frames_.empty(); }
   Bytes take_frame();
   size_t reserved_bytes() const { return capacity_; }  // For the frame that is not yet whole.
+  size_t last_frames_bytes() const { return last_frames_bytes_; }  // Any one of them pins all.
 
   // Fails if the frame after the whole ones claims a length that is not allowed.
   Result<> check_next_length() const;
+  bool next_is_tls() const;
 
  private:
   struct Free {
@@ -42,6 +44,7 @@ class Inbox {
   const size_t max_frame_bytes_;
   Bytes frames_;                        // Whole ones, each behind its length.
   std::unique_ptr<char, Free> buffer_;  // What follows them: the start of one more.
+  size_t last_frames_bytes_ = 0;
   size_t filled_ = 0;
   size_t capacity_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -17,8 +18,11 @@ namespace fs = std::filesystem;
 
 constexpr mode_t kFileMode = 0666;  // Less the umask.
 
-Result<> sync_entries(const fs::path& directory) {
+// A failed sync halts the node, which a lack of descriptors must not. `neighbour` is one that is
+// open already, through which the whole file system can be synced.
+Result<> sync_entries(const fs::path& directory, int neighbour = -1) {
   const Descriptor opened(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened.valid() && errno == EMFILE && neighbour >= 0 && ::syncfs(neighbour) == 0) return {};
   if (!opened.valid() || ::fsync(opened.get()) != 0) {
     return fail("cannot sync {}: {}", directory.native(), error_text());
   }
@@ -130,7 +134,9 @@ void PosixDisk::sync(std::shared_ptr<File> file, Done done) {
 }
 
 void PosixDisk::sync_directory(const std::string& directory, Done done) {
-  loop_.offload([whole = root_ / directory] { return sync_entries(whole); }, std::move(done));
+  loop_.offload(
+      [whole = root_ / directory, lock = lock_.get()] { return sync_entries(whole, lock); },
+      std::move(done));
 }
 
 void PosixDisk::remove(const std::string& path, Done done) {

@@ -14,11 +14,15 @@
 namespace highwater::os {
 namespace {
 
+// A fatal handshake_failure. After a mere hang-up a client would try again until its timeout.
+constexpr std::string_view kTlsAlert("\x15\x03\x03\x00\x02\x02\x28", 7);
+
 // The receiver may destroy a connection in any call, so such a call is the last thing that a member
 // function does.
 class TcpConnection final : public Connection {
  public:
-  TcpConnection(Loop& loop, size_t max_frame_bytes) : loop_(loop), inbox_(max_frame_bytes) {}
+  TcpConnection(Loop& loop, size_t max_frame_bytes, TcpNetwork::OnBadFrame on_bad_frame = {})
+      : loop_(loop), on_bad_frame_(std::move(on_bad_frame)), inbox_(max_frame_bytes) {}
   ~TcpConnection() override { hang_up(); }
 
   void dial(Dialer& dialer, const Address& address) {
@@ -101,17 +105,27 @@ class TcpConnection final : public Connection {
   }
 
   bool deliver_one() {
-    if (paused_) return false;
-    if (inbox_.has_frame()) {
-      receiver_->on_message(inbox_.take_frame());
-      return true;
-    }
-    if (const auto length = inbox_.check_next_length(); !length) {
-      close(length.error());
-    } else {
+    if (!paused_) {
+      if (inbox_.has_frame()) {
+        receiver_->on_message(inbox_.take_frame());
+        return true;
+      }
+      if (const auto length = inbox_.check_next_length(); !length) {
+        refuse(length.error());
+        return false;
+      }
       await_input();
     }
+    receiver_->on_buffered(inbox_.reserved_bytes() + (paused_ ? inbox_.last_frames_bytes() : 0));
     return false;
+  }
+
+  void refuse(const Error& reason) {
+    if (inbox_.next_is_tls() && outbox_.size() == 0) {
+      ::send(socket_->get(), kTlsAlert.data(), kTlsAlert.size(), MSG_NOSIGNAL);
+    }
+    if (on_bad_frame_) on_bad_frame_(*this, reason);
+    close(reason);
   }
 
   void flush_soon() {
@@ -170,6 +184,7 @@ class TcpConnection final : public Connection {
   }
 
   Loop& loop_;
+  TcpNetwork::OnBadFrame on_bad_frame_;
   Receiver<Bytes>* receiver_ = nullptr;
   std::shared_ptr<Dialer::Attempt> attempt_;
   std::unique_ptr<Socket> socket_;  // Set while connected.
@@ -184,7 +199,8 @@ class TcpConnection final : public Connection {
 
 }  // namespace
 
-TcpNetwork::TcpNetwork(Loop& loop) : loop_(loop), dialer_(loop) {
+TcpNetwork::TcpNetwork(Loop& loop, OnBadFrame on_bad_frame)
+    : loop_(loop), on_bad_frame_(std::move(on_bad_frame)), dialer_(loop) {
   std::signal(SIGPIPE, SIG_IGN);  // Sendfile has no flag for this.
 }
 
@@ -192,7 +208,7 @@ Result<> TcpNetwork::listen(const Address& address, size_t max_frame_bytes, Acce
   auto listener = TcpListener::open(
       loop_, address,
       [this, max_frame_bytes, acceptor = std::move(acceptor)](Descriptor accepted) mutable {
-        auto connection = std::make_unique<TcpConnection>(loop_, max_frame_bytes);
+        auto connection = std::make_unique<TcpConnection>(loop_, max_frame_bytes, on_bad_frame_);
         if (connection->adopt(std::move(accepted))) acceptor(std::move(connection));
       });
   TRY(listener);

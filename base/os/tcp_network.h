@@ -13,13 +13,17 @@ namespace highwater::os {
 
 class TcpNetwork final : public Network {
  public:
-  explicit TcpNetwork(Loop& loop);
+  // Told why an accepted connection is about to be closed for what it sent.
+  using OnBadFrame = std::function<void(const Connection&, const Error&)>;
+
+  explicit TcpNetwork(Loop& loop, OnBadFrame on_bad_frame = {});
 
   Result<> listen(const Address& address, size_t max_frame_bytes, Acceptor acceptor) override;
   std::unique_ptr<Connection> connect(const Address& address, size_t max_frame_bytes) override;
 
  private:
   Loop& loop_;
+  OnBadFrame on_bad_frame_;
   Dialer dialer_;
   std::vector<std::unique_ptr<TcpListener>> listeners_;
 };

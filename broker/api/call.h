@@ -62,6 +62,7 @@ class Call {
   Lifetime lifetime;
   const Connection* connection = nullptr;
   Instant began;
+  size_t held_bytes = 0;  // Roughly, until it is answered.
   ErrorCode first_error = ErrorCode::none;
   bool finished = false;
   bool being_admitted = false;

@@ -9,31 +9,60 @@
 
 namespace highwater {
 
+void report_dropped(const Events& events, const Connection& connection, std::string_view cause);
+
 class ClientSession final : Receiver<Bytes> {
  public:
-  // `on_ended` destroys the session.
-  ClientSession(Services& services, const std::string& listener,
-                std::unique_ptr<Connection> connection, std::function<void()> on_ended);
+  // `on_ended` destroys the session. `on_grown` tells that it holds more memory, and may do so.
+  ClientSession(
+      Services& services, const std::string& listener, std::unique_ptr<Connection> connection,
+      std::function<void()> on_ended, std::function<void()> on_grown = [] {});
+  ~ClientSession() override;
+
+  // The memory that it holds, times how long it has gone without giving any back.
+  double burden() const;
 
  private:
   void on_message(Bytes frame) override;
   void on_drained() override { pump_.request(); }
+  void on_buffered(size_t bytes) override;
   void on_closed(std::string_view /*reason*/) override { std::exchange(on_ended_, {})(); }
 
   void pump();
   Result<> make_progress();
-  void count_reply(const Call& call);
+  void reply(Call& call);
   bool may_start(const kafka::RequestHeader& header) const;
   Result<> start(kafka::RequestHeader header, const Bytes& frame);
+
+  // client_session_limits.cc
+  void charge_for_start(Call& call, size_t array_bytes, size_t other_bytes);
+  void charge_for_reply(const Call& call);
+  void weigh();
+  void watch_for_idleness();
+
+  Instant now() const { return services_.world.clock.now(); }
 
   Services& services_;
   const std::string& listener_;
   std::unique_ptr<Connection> connection_;
   std::function<void()> on_ended_;
+  std::function<void()> on_grown_;
   EndOfTurn pump_;
   std::deque<Bytes> unstarted_;  // While there is one, nothing more is read.
   std::deque<Call> calls_;
   bool paused_ = false;
+
+  Duration worked_{};  // Since others last had their turn.
+  Timer rest_;
+  Instant active_at_;
+  size_t unsent_when_watched_ = 0;
+  Timer idleness_;
+
+  size_t buffered_bytes_ = 0;
+  size_t calls_bytes_ = 0;
+  size_t replies_bytes_ = 0;
+  int64_t held_bytes_ = 0;  // Those three, as the tally has them.
+  Instant holding_since_;
 };
 
 }  // namespace highwater

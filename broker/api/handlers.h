@@ -32,6 +32,7 @@ void handle(Services& services, Call& call, kafka::DeleteRecordsRequest request)
 
 // cluster.cc
 void handle(Services& services, Call& call, kafka::ApiVersionsRequest request);
+void handle(Services& services, Call& call, kafka::SaslHandshakeRequest request);
 void handle(Services& services, Call& call, kafka::MetadataRequest request);
 void handle(Services& services, Call& call, kafka::DescribeClusterRequest request);
 

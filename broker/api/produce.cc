@@ -27,8 +27,32 @@ Outcome<> check_admitted(const kafka::BatchHeader& header, const Admitted& admit
   return refuse(ErrorCode::invalid_producer_id_mapping, "A request can be of one producer only.");
 }
 
+Outcome<kafka::Batch> accept(Services& services, const Call& call, Bytes records,
+                             const TopicSettings& settings, size_t& free_expansion) {
+  const Clock& clock = services.world.clock;
+  free_expansion += ExpansionReserve::kFreePerByteSent * records.size();
+  auto expansion = services.expansion_reserve.lend(free_expansion, clock.now());
+  auto batch = kafka::accept_produced(std::move(records), call.version(), settings,
+                                      clock.wall_time(), &expansion);
+  services.expansion_reserve.settle(expansion, free_expansion, clock.now());
+  return batch;
+}
+
+// To forget a producer instead would let its retry be stored twice.
+Outcome<> check_room_for(ProducerId producer, const storage::Log& log, const Services& services) {
+  const int limit = services.settings.limits.producers_per_partition;
+  if (std::cmp_less(log.producer_count(), limit) || !producer.valid() || log.producer(producer)) {
+    return {};
+  }
+  services.world.events.emit(EventKind::limit_reached, log.name(),
+                             "refuses producer {}: max.producers.per.partition is {}", producer,
+                             limit);
+  return refuse(ErrorCode::policy_violation,
+                "The partition has {} producers, which is max.producers.per.partition.", limit);
+}
+
 Outcome<Unacknowledged> append(Services& services, const Call& call, Acks acks, PartitionId id,
-                               Bytes records, const Admitted& admitted,
+                               Bytes records, const Admitted& admitted, size_t& free_expansion,
                                ProduceResponse::Partition& result) {
   if (acks != Acks::all && acks != Acks::leader && acks != Acks::none) {
     return refuse(ErrorCode::invalid_required_acks);
@@ -41,11 +65,11 @@ Outcome<Unacknowledged> append(Services& services, const Call& call, Acks acks, 
   }
   result.log_start_offset = leader.log().start();
 
-  auto batch = kafka::accept_produced(std::move(records), call.version(), leader.log().settings(),
-                                      services.world.clock.wall_time());
+  auto batch = accept(services, call, std::move(records), leader.log().settings(), free_expansion);
   TRY(batch);
   const kafka::BatchHeader header = batch->header;
   if (header.transactional) TRY(check_admitted(header, admitted));
+  TRY(check_room_for(header.producer_id, leader.log(), services));
 
   const bool transaction_v2 = header.transactional &&
                               call.version() >= ProduceRequest::kFirstThatAddsPartitions &&
@@ -94,13 +118,14 @@ void produce(Services& services, Call& call, ProduceRequest& request, const Admi
   ProduceResponse response;
   std::vector<Unacknowledged> writes;
   std::vector<PartitionId> watched;
+  size_t free_expansion = ExpansionReserve::kFreePerRequest;
   for (ProduceRequest::Topic& topic : request.topics) {
     auto& results = response.topics.emplace_back(ProduceResponse::Topic{topic.name}).partitions;
     for (ProduceRequest::Partition& partition : topic.partitions) {
       const PartitionId id = services.resolve(topic.name, partition.index);
       auto& result = results.emplace_back(ProduceResponse::Partition{partition.index});
-      auto write =
-          append(services, call, request.acks, id, std::move(partition.records), admitted, result);
+      auto write = append(services, call, request.acks, id, std::move(partition.records), admitted,
+                          free_expansion, result);
       if (!write) {
         refuse_write(services, call, id, write.error(), response, result);
         continue;

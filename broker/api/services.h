@@ -3,6 +3,7 @@
 // What a request's handler may use of its broker.
 
 #include "broker/api/call.h"
+#include "broker/api/expansion.h"
 #include "broker/api/producer_ids.h"
 #include "broker/api/tally.h"
 #include "broker/replication/replicas.h"
@@ -19,6 +20,7 @@ struct Services {
   const storage::LogDirectory& directory;
   std::optional<Replicas>& replicas;  // None while the broker is between two lives.
   Tally tally;
+  ExpansionReserve expansion_reserve;
   Waits waits{world.clock};
   ProducerIds producer_ids{controller};
   // TxnOffsetCommit and Produce write to a transaction through `Call::admit`.

@@ -20,6 +20,8 @@ struct RequestTally {
 struct Tally {
   std::map<int16_t, RequestTally> requests;  // By the key of a served API.
   Histogram rebalances;
+  int64_t connections = 0;
+  int64_t held_bytes = 0;  // For the requests and replies of all connections.
 
   void count_request(int16_t api_key, size_t bytes) {
     RequestTally& tally = requests[api_key];

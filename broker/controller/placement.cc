@@ -6,7 +6,6 @@ namespace highwater {
 namespace {
 
 constexpr int kMaxNewPartitions = 10'000;
-constexpr size_t kMaxPartitions = 100'000;
 
 Outcome<Placement> check_assignments(const Image& image, int replication_factor,
                                      const Assignments& assignments) {
@@ -67,14 +66,16 @@ Outcome<> check_replicas(const Image& image, const std::vector<NodeId>& replicas
 }
 
 Outcome<Placement> place(const Image& image, int partitions, int replication_factor,
-                         const Assignments& assignments) {
+                         const Assignments& assignments, const Limits& limits) {
   if (partitions < 1) {
     return refuse(ErrorCode::invalid_partitions, "A topic needs at least one partition.");
   }
-  if (partitions > kMaxNewPartitions || image.partitions().size() + partitions > kMaxPartitions) {
-    return refuse(ErrorCode::policy_violation,
-                  "The limit is {} new partitions at a time, and {} in the cluster.",
-                  kMaxNewPartitions, kMaxPartitions);
+  if (partitions > kMaxNewPartitions ||
+      std::ssize(image.partitions()) + partitions > limits.partitions) {
+    return refuse(
+        ErrorCode::policy_violation,
+        "The limit is {} new partitions at a time, and {} in the cluster (max.partitions).",
+        kMaxNewPartitions, limits.partitions);
   }
   if (assignments.empty()) {
     if (replication_factor >= 1) return spread(image, partitions, replication_factor);

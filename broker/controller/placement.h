@@ -2,6 +2,7 @@
 
 // Which brokers hold the replicas of new partitions.
 
+#include "base/node_settings.h"
 #include "broker/metadata/image.h"
 #include "proto/controller.pb.h"
 #include "proto/kafka/error_code.h"
@@ -16,6 +17,6 @@ Outcome<> check_replicas(const Image& image, const std::vector<NodeId>& replicas
 
 // The caller's assignments once they are checked or, if there are none, an even spread.
 Outcome<Placement> place(const Image& image, int partitions, int replication_factor,
-                         const Assignments& assignments);
+                         const Assignments& assignments, const Limits& limits = {});
 
 }  // namespace highwater

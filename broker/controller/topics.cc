@@ -13,7 +13,7 @@ Outcome<> Topics::create(const pb::CreateTopic& request, bool validate_only) {
   const TopicState topic{world_.random.uuid(), request.name(), to_properties(request.settings())};
   TRY(check_topic_settings(settings_, topic.settings));
   const auto placement = place(draft_.image(), request.partitions(), request.replication_factor(),
-                               request.assignments());
+                               request.assignments(), settings_.limits);
   TRY(placement);
   if (validate_only) return {};
 
@@ -33,8 +33,9 @@ Outcome<> Topics::add_partitions(const pb::AddPartitions& request, bool validate
     return refuse(ErrorCode::invalid_partitions, "Topic '{}' already has {} partitions.",
                   topic->name, count);
   }
-  const auto placement = place(draft_.image(), request.total() - count,
-                               partitions.front()->replication_factor(), request.assignments());
+  const auto placement =
+      place(draft_.image(), request.total() - count, partitions.front()->replication_factor(),
+            request.assignments(), settings_.limits);
   TRY(placement);
   if (validate_only) return {};
 

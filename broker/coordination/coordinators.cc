@@ -13,7 +13,8 @@ Journals::Journals(World& world, const NodeSettings& settings, const ControllerL
             .commit_timeout = settings.coordinator_commit_timeout,
             .leader = [this](PartitionId id) { return leader(id); },
             .make_coordinator = std::move(factory),
-            .wake = [this](PartitionId id) { on_news(id); }},
+            .wake = [this](PartitionId id) { on_news(id); },
+            .keys = [this] { return keys(); }},
       reconcile_(world.clock, [this] {
         for (const PartitionId id : std::exchange(woken_, {})) reconcile(id);
       }) {}
@@ -28,6 +29,12 @@ void Journals::on_news(PartitionId id) {
   if ((!topic || *topic != id.topic) && !journals_.contains(id)) return;
   woken_.insert(id);
   reconcile_.request();
+}
+
+size_t Journals::keys() const {
+  size_t count = 0;
+  for (const auto& [id, journal] : journals_) count += journal.replayed_state().keys();
+  return count;
 }
 
 // A leader without its lease counts as none: it hears no heartbeats, and must expire nobody.

@@ -28,6 +28,7 @@ class Journals {
   std::vector<Outcome<Coordinator*>> all_coordinators();
 
  private:
+  size_t keys() const;
   Leader* leader(PartitionId id);
   Outcome<Coordinator*> coordinator_at(PartitionId id);
   void reconcile(PartitionId id);

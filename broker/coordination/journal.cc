@@ -42,6 +42,13 @@ Leader* Journal::leader() const {
   return leader && leader->epoch() == epoch_ ? leader : nullptr;
 }
 
+Outcome<> Journal::check_room(std::string_view setting, int limit) const {
+  if (std::cmp_less(host_.keys(), limit)) return {};
+  host_.world.events.emit(EventKind::limit_reached, name_, "refuses a new id: {} is {}", setting,
+                          limit);
+  return refuse(ErrorCode::policy_violation);
+}
+
 size_t Journal::max_batch_bytes() const {
   const Leader* serving = leader();
   return serving ? serving->log().settings().max_message_bytes : SIZE_MAX;

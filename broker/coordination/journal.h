@@ -41,6 +41,8 @@ class Coordinator {
 
   // The log is replayed to its end: start timers, and finish what the predecessor left.
   virtual void on_loaded() = 0;
+
+  virtual size_t keys() const { return 0; }  // How many groups or transactional ids it holds.
 };
 
 class Journal {
@@ -50,7 +52,8 @@ class Journal {
     Duration commit_timeout;
     std::function<Leader*(PartitionId)> leader;  // Null unless it may serve clients.
     std::function<std::unique_ptr<Coordinator>(Journal&)> make_coordinator;
-    std::function<void(PartitionId)> wake;  // Asks for `advance` at the end of this turn.
+    std::function<void(PartitionId)> wake;            // Asks for `advance` at the end of this turn.
+    std::function<size_t()> keys = [] { return 0; };  // Of all its coordinators.
   };
 
   Journal(Host& host, PartitionId id, const Leader& leader);
@@ -63,6 +66,9 @@ class Journal {
   LeaderEpoch epoch() const { return epoch_; }  // Also the coordinator's epoch.
   bool loaded() const { return loaded_; }
   size_t max_batch_bytes() const;
+
+  // Refuses one more key if this broker has as many of its kind as the setting allows.
+  Outcome<> check_room(std::string_view setting, int limit) const;
 
   // Appends one batch of at least one entry, and has replayed it on return. A refusal changes
   // nothing: NOT_COORDINATOR, COORDINATOR_NOT_AVAILABLE (too few replicas), MESSAGE_TOO_LARGE,

@@ -16,6 +16,7 @@ GroupCoordinator::GroupCoordinator(World& world, const NodeSettings& settings,
                                    Histogram& rebalances)
     : world_(world),
       settings_(settings.groups),
+      max_groups_(settings.limits.groups),
       controller_(controller),
       journal_(journal),
       rebalances_(rebalances),
@@ -84,6 +85,9 @@ void GroupCoordinator::join(const kafka::JoinGroupRequest& request, Joiner joine
                                 world_.random.uuid().to_string());
   const bool known = groups_.contains(request.group_id);
   joins_[++tickets_] = std::move(reply);
+  if (const auto room = known ? Outcome<>() : check_room(); !room) {
+    return answer(joins_, tickets_, {.error = room.error().code}, {});
+  }
   Group& group = entry(request.group_id).group;
   std::ignore = carry_out(request.group_id, group.join(tickets_, request, joiner, now()));
   if (!known && group.vacant()) groups_.erase(request.group_id);

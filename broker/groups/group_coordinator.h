@@ -38,6 +38,7 @@ class GroupCoordinator final : public Coordinator {
   Result<> replay(const ReplayedRecord& record) override;
   void replay_marker(const kafka::Marker& marker) override;
   void on_loaded() override;
+  size_t keys() const override { return groups_.size(); }
 
   Journal& journal() const { return journal_; }
 
@@ -75,6 +76,7 @@ class GroupCoordinator final : public Coordinator {
   };
 
   Instant now() const { return world_.clock.now(); }
+  Outcome<> check_room() const { return journal_.check_room("max.groups", max_groups_); }
   Entry& entry(const std::string& id);
   Outcome<> carry_out(const std::string& id, GroupEffects effects);
   void time_rebalance(Entry& found, EventKind kind);
@@ -99,6 +101,7 @@ class GroupCoordinator final : public Coordinator {
 
   World& world_;
   const GroupSettings& settings_;
+  const int32_t& max_groups_;
   const ControllerLink& controller_;
   Journal& journal_;
   Histogram& rebalances_;

@@ -19,7 +19,7 @@ Outcome<> GroupCoordinator::admit(const OffsetCommit& commit) {
   const MemberClaim& claim = commit.claim;
   Entry* found = lookup(groups_, commit.group);
   // A client that assigns partitions itself has a group without members, made by its first commit.
-  if (!found && (claim.generation < 0 || !world_.safeguards.generation_check)) return {};
+  if (!found && (claim.generation < 0 || !world_.safeguards.generation_check)) return check_room();
   const ErrorCode error = found
                               ? found->group.admit_commit(claim, commit.producer_id.valid(), now())
                               : ErrorCode::group_id_not_found;

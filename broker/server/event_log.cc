@@ -6,6 +6,12 @@
 #include <utility>
 
 namespace highwater {
+namespace {
+
+constexpr int kLinesPerWindow = 100;
+constexpr std::chrono::seconds kWindow(10);
+
+}  // namespace
 
 std::string one_line(std::string_view text) {
   std::string line;
@@ -37,8 +43,22 @@ void EventLog::open() {
 
 void EventLog::write(const Event& event) {
   if (!open_) return held_.push_back(event);
+  if (floods(event.kind)) return;
   const std::string about = event.partition.index.valid() ? " " + event.partition.to_string() : "";
   logger_->info(one_line(fmt::format("{}{}: {}", name_of(event.kind), about, event.text)));
+}
+
+// A client can cause these as fast as it likes, which must not fill the disk.
+bool EventLog::floods(EventKind kind) {
+  if (kind != EventKind::connection_dropped && kind != EventKind::limit_reached) return false;
+  Window& window = windows_[kind];
+  if (const auto now = std::chrono::steady_clock::now(); now >= window.ends) {
+    window = {.ends = now + kWindow};
+  }
+  if (++window.lines == kLinesPerWindow + 1) {
+    logger_->info("{}: more of these are left out for up to {} s", name_of(kind), kWindow.count());
+  }
+  return window.lines > kLinesPerWindow;
 }
 
 void EventLog::write_fatal(std::string_view reason) {

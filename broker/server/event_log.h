@@ -2,6 +2,8 @@
 
 // A node's log on standard error: one line for each event.
 
+#include <chrono>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,9 +31,17 @@ class EventLog {
   void write_fatal(std::string_view reason);
 
  private:
+  struct Window {
+    std::chrono::steady_clock::time_point ends;
+    int lines = 0;
+  };
+
+  bool floods(EventKind kind);
+
   std::shared_ptr<spdlog::logger> logger_;
   bool open_ = false;
   std::vector<Event> held_;
+  std::map<EventKind, Window> windows_;
 };
 
 }  // namespace highwater

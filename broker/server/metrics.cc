@@ -103,6 +103,9 @@ void describe_groups(MetricPage& page, const Node& node) {
 }
 
 void describe_requests(MetricPage& page, const Tally& tally) {
+  page.gauge("connections", "Open connections from clients.").add(tally.connections);
+  page.gauge("buffered_bytes", "Memory held for clients' requests and replies.")
+      .add(tally.held_bytes);
   const auto requests = page.counter("requests_total", "Requests from clients.");
   const auto errors = page.counter("request_errors_total",
                                    "Replies that held an error, by the first error in each.");

@@ -34,6 +34,15 @@ void tune_process() {
   }
 }
 
+// Clients get half of the descriptors at most, so that they cannot leave none for files and peers.
+NodeSettings within_descriptors(NodeSettings settings) {
+  int32_t& connections = settings.limits.connections;
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    connections = static_cast<int32_t>(std::min<rlim_t>(connections, files.rlim_cur / 2));
+  }
+  return settings;
+}
+
 uint64_t seed_from_os() {
   std::random_device entropy("/dev/urandom");
   return uint64_t{entropy()} << 32 | entropy();
@@ -65,12 +74,14 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
   const auto disk = os::PosixDisk::lock(loop, settings.log_dir);
   TRY(disk);
   os::RocksStore store(loop, std::filesystem::path(settings.log_dir) / os::kStoreDirectory);
-  os::TcpNetwork network(loop);
   GrpcPeers peers(loop);
   Random random(seed_from_os());
   EventLog log(settings.id);
   Events events;
   events.subscribe([&](const Event& event) { log.write(event); });
+  os::TcpNetwork network(loop, [&](const Connection& connection, const Error& cause) {
+    report_dropped(events, connection, cause.message);
+  });
   Metrics metrics(loop, events);
   World world{.clock = loop,
               .network = network,
@@ -121,7 +132,7 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
 int run_node(const NodeSettings& settings, const std::function<void()>& started,
              const Interposer::Factory& interpose) {
   tune_process();
-  const Result<> outcome = serve_node(settings, started, interpose);
+  const Result<> outcome = serve_node(within_descriptors(settings), started, interpose);
   if (outcome) return 0;
   fmt::print(stderr, "highwater: {}\n", one_line(outcome.error().message));
   return 1;

@@ -142,6 +142,8 @@ void TransactionCoordinator::answer(const RequestKey& key, Outcome<ProducerIdent
 
 Outcome<> TransactionCoordinator::store(const std::string& id, const Transaction& next) {
   const std::optional<Transaction> before = find(id) ? std::optional(*find(id)) : std::nullopt;
+  if (!before)
+    TRY(journal_.check_room("max.transactional.ids", settings_.limits.transactional_ids));
   const auto appended = journal_.append({{encode_transaction_key(id), encode_transaction(next)}});
   if (!appended && appended.error().code == ErrorCode::message_too_large) {
     return refuse(ErrorCode::unknown_server_error);

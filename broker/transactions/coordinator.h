@@ -53,6 +53,7 @@ class TransactionCoordinator final : public Coordinator {
 
   Result<> replay(const ReplayedRecord& record) override;
   void on_loaded() override;
+  size_t keys() const override { return entries_.size(); }
 
   void attempt(const RequestKey& key, ProducerId spare_id);
   void answer(const RequestKey& key, Outcome<ProducerIdentity> outcome);

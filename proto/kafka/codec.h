@@ -48,10 +48,15 @@ Result<Message> read_body(WireReader& wire, const Api& api) {
 
 // Takes the whole frame. Fails if it holds another request, or a version that is not served.
 template <class Request>
-Result<Request> decode_request(const Bytes& frame) {
-  WireReader wire(frame);
+Result<Request> read_request(WireReader& wire) {
   TRY(begin_request(wire, Request::kApi));
   return read_body<Request>(wire, Request::kApi);
+}
+
+template <class Request>
+Result<Request> decode_request(const Bytes& frame) {
+  WireReader wire(frame);
+  return read_request<Request>(wire);
 }
 
 template <class Request>

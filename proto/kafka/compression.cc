@@ -14,6 +14,9 @@
 namespace highwater::kafka {
 namespace {
 
+constexpr size_t kLargestDoubling = 32 << 20;
+constexpr size_t kLargestReserve = 256 << 20;
+
 constexpr int kGzipWindowBits = MAX_WBITS + 16;  // Adding 16 selects gzip's wrapper over zlib's.
 constexpr int kGzipMemoryLevel = 8;
 
@@ -94,15 +97,16 @@ struct DecoderStep {
 };
 
 // Runs a streaming decoder over all the input, whose claims about its size are never believed.
-Result<Bytes> expand_stream(std::string_view codec, std::string_view input, size_t limit,
-                            auto decode) {
+Result<> expand_stream(std::string& out, std::string_view codec, std::string_view input,
+                       size_t limit, auto decode) {
   const size_t first_guess = 4 * input.size() + 1024;
-  std::string out;
   while (true) {
     const size_t spare = out.capacity() - out.size();
     const size_t wanted = spare >= 1024 ? spare : std::max(out.size(), first_guess);
     // One byte past the limit shows that the stream exceeds it.
     const size_t allowed = std::min(wanted - 1, limit - out.size()) + 1;
+    // Doubling to the end would hold the limit and half as much again. Untouched pages are free.
+    if (out.size() + allowed > kLargestDoubling) out.reserve(std::min(limit, kLargestReserve) + 1);
     DecoderStep step;
     append_up_to(out, allowed, [&](char* to, size_t room) {
       step = decode(input, to, room);
@@ -111,30 +115,31 @@ Result<Bytes> expand_stream(std::string_view codec, std::string_view input, size
     input.remove_prefix(step.consumed);
     if (step.error != nullptr) return fail("the {} stream is damaged: {}", codec, step.error);
     if (out.size() > limit) return expands_past(limit);
-    if (step.frame_ended && input.empty()) return Bytes(std::move(out));
+    if (step.frame_ended && input.empty()) return {};
     if (step.consumed + step.produced == 0) return fail("the {} stream is cut short", codec);
   }
 }
 
-Result<Bytes> expand_gzip(std::string_view compressed, size_t limit) {
+Result<> expand_gzip(std::string& out, std::string_view compressed, size_t limit) {
   z_stream stream{};
   CHECK(inflateInit2(&stream, kGzipWindowBits) == Z_OK);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
-  return expand_stream("gzip", compressed, limit, [&](std::string_view in, char* to, size_t room) {
-    stream.next_in = reinterpret_cast<const Bytef*>(in.data());
-    stream.avail_in = in.size();
-    stream.next_out = reinterpret_cast<Bytef*>(to);
-    stream.avail_out = room;
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    DecoderStep step{in.size() - stream.avail_in, static_cast<uInt>(room) - stream.avail_out,
-                     status == Z_STREAM_END};
-    if (step.frame_ended) {
-      inflateReset(&stream);  // Another member may follow.
-    } else if (status != Z_OK && status != Z_BUF_ERROR) {
-      step.error = stream.msg != nullptr ? stream.msg : zError(status);
-    }
-    return step;
-  });
+  return expand_stream(
+      out, "gzip", compressed, limit, [&](std::string_view in, char* to, size_t room) {
+        stream.next_in = reinterpret_cast<const Bytef*>(in.data());
+        stream.avail_in = in.size();
+        stream.next_out = reinterpret_cast<Bytef*>(to);
+        stream.avail_out = room;
+        const int status = inflate(&stream, Z_NO_FLUSH);
+        DecoderStep step{in.size() - stream.avail_in, static_cast<uInt>(room) - stream.avail_out,
+                         status == Z_STREAM_END};
+        if (step.frame_ended) {
+          inflateReset(&stream);  // Another member may follow.
+        } else if (status != Z_OK && status != Z_BUF_ERROR) {
+          step.error = stream.msg != nullptr ? stream.msg : zError(status);
+        }
+        return step;
+      });
 }
 
 Result<> expand_snappy_block(std::string& out, std::string_view block, size_t limit) {
@@ -151,11 +156,10 @@ Result<> expand_snappy_block(std::string& out, std::string_view block, size_t li
   return {};
 }
 
-Result<Bytes> expand_snappy(std::string_view input, size_t limit) {
-  std::string out;
+Result<> expand_snappy(std::string& out, std::string_view input, size_t limit) {
   if (!input.starts_with(kSnappyMagic)) {
     TRY(expand_snappy_block(out, input, limit));
-    return Bytes(std::move(out));
+    return {};
   }
   while (!input.empty()) {
     const bool at_header = input.starts_with(kSnappyMagic);  // Streams may be concatenated.
@@ -167,12 +171,12 @@ Result<Bytes> expand_snappy(std::string_view input, size_t limit) {
     }
     input.remove_prefix(length);
   }
-  return Bytes(std::move(out));
+  return {};
 }
 
 // Java reads one frame of independent blocks. Storing anything else would stop its consumers at
 // that batch for good.
-Result<Bytes> expand_lz4(std::string_view compressed, size_t limit) {
+Result<> expand_lz4(std::string& out, std::string_view compressed, size_t limit) {
   if (!compressed.starts_with(kLz4Magic) || compressed.size() == kLz4Magic.size()) {
     return fail("the lz4 stream does not start with a frame");
   }
@@ -184,28 +188,31 @@ Result<Bytes> expand_lz4(std::string_view compressed, size_t limit) {
   CHECK(!LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)));
   const std::unique_ptr<LZ4F_dctx, decltype(&LZ4F_freeDecompressionContext)> closer(
       context, LZ4F_freeDecompressionContext);
-  return expand_stream("lz4", compressed, limit, [&](std::string_view in, char* to, size_t room) {
-    DecoderStep step{in.size(), room};
-    const size_t hint =
-        LZ4F_decompress(context, to, &step.produced, in.data(), &step.consumed, nullptr);
-    if (LZ4F_isError(hint)) return DecoderStep{.error = LZ4F_getErrorName(hint)};
-    step.frame_ended = hint == 0;
-    if (step.frame_ended && step.consumed < in.size()) step.error = "bytes follow its frame";
-    return step;
-  });
+  return expand_stream(
+      out, "lz4", compressed, limit, [&](std::string_view in, char* to, size_t room) {
+        DecoderStep step{in.size(), room};
+        const size_t hint =
+            LZ4F_decompress(context, to, &step.produced, in.data(), &step.consumed, nullptr);
+        if (LZ4F_isError(hint)) return DecoderStep{.error = LZ4F_getErrorName(hint)};
+        step.frame_ended = hint == 0;
+        if (step.frame_ended && step.consumed < in.size()) step.error = "bytes follow its frame";
+        return step;
+      });
 }
 
-Result<Bytes> expand_zstd(std::string_view compressed, size_t limit) {
+Result<> expand_zstd(std::string& out, std::string_view compressed, size_t limit) {
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                      ZSTD_freeDCtx);
   CHECK(context != nullptr);
-  return expand_stream("zstd", compressed, limit, [&](std::string_view in, char* to, size_t room) {
-    ZSTD_inBuffer input{in.data(), in.size(), 0};
-    ZSTD_outBuffer output{to, room, 0};
-    const size_t hint = ZSTD_decompressStream(context.get(), &output, &input);
-    if (ZSTD_isError(hint)) return DecoderStep{.error = ZSTD_getErrorName(hint)};
-    return DecoderStep{input.pos, output.pos, hint == 0};
-  });
+  return expand_stream(out, "zstd", compressed, limit,
+                       [&](std::string_view in, char* to, size_t room) {
+                         ZSTD_inBuffer input{in.data(), in.size(), 0};
+                         ZSTD_outBuffer output{to, room, 0};
+                         const size_t hint = ZSTD_decompressStream(context.get(), &output, &input);
+                         if (ZSTD_isError(hint))
+                           return DecoderStep{.error = ZSTD_getErrorName(hint)};
+                         return DecoderStep{input.pos, output.pos, hint == 0};
+                       });
 }
 
 }  // namespace
@@ -226,20 +233,18 @@ void append_compressed(std::string& out, Codec codec, std::string_view plain) {
   }
 }
 
-Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes) {
-  switch (codec) {
-    case Codec::gzip:
-      return expand_gzip(compressed.view(), max_expanded_bytes);
-    case Codec::snappy:
-      return expand_snappy(compressed.view(), max_expanded_bytes);
-    case Codec::lz4:
-      return expand_lz4(compressed.view(), max_expanded_bytes);
-    case Codec::zstd:
-      return expand_zstd(compressed.view(), max_expanded_bytes);
-    case Codec::none:
-      break;
-  }
-  return compressed;
+Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes,
+                         size_t* bytes_expanded) {
+  if (codec == Codec::none) return compressed;
+  const auto expand = codec == Codec::gzip     ? expand_gzip
+                      : codec == Codec::snappy ? expand_snappy
+                      : codec == Codec::lz4    ? expand_lz4
+                                               : expand_zstd;
+  std::string out;
+  const Result<> expanded = expand(out, compressed.view(), max_expanded_bytes);
+  if (bytes_expanded) *bytes_expanded = out.size();
+  TRY(expanded);
+  return Bytes(std::move(out));
 }
 
 }  // namespace highwater::kafka

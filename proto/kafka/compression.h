@@ -12,7 +12,8 @@ namespace highwater::kafka {
 void append_compressed(std::string& out, Codec codec, std::string_view plain);
 
 // Fails on a damaged stream, and as soon as it has expanded past the limit. Without a codec the
-// bytes come back as they are, whatever their size.
-Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes);
+// bytes come back as they are, whatever their size. `bytes_expanded` is set on failure too.
+Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes,
+                         size_t* bytes_expanded = nullptr);
 
 }  // namespace highwater::kafka

@@ -49,6 +49,6 @@ using ServedRequests = RequestList<
     DescribeProducersRequest, DescribeTransactionsRequest, ListTransactionsRequest,
     JoinGroupRequest, SyncGroupRequest, HeartbeatRequest, LeaveGroupRequest, OffsetCommitRequest,
     TxnOffsetCommitRequest, OffsetFetchRequest, OffsetDeleteRequest, DescribeGroupsRequest,
-    ListGroupsRequest, DeleteGroupsRequest>;
+    ListGroupsRequest, DeleteGroupsRequest, SaslHandshakeRequest>;
 
 }  // namespace highwater::kafka

@@ -133,6 +133,19 @@ Outcome<WallTime> settle_timestamp(const BatchHeader& header, TimestampSpan span
   return std::max(span.latest, kNoTimestamp);
 }
 
+Outcome<Bytes> expand(Codec codec, const Bytes& compressed, const TopicSettings& settings,
+                      Expansion& expansion) {
+  const size_t limit = settings.max_decompressed_message_bytes;
+  auto expanded =
+      decompress(codec, compressed, std::min(limit, expansion.allowed), &expansion.used);
+  if (expanded) return std::move(*expanded);
+  if (expansion.allowed < std::min(limit, expansion.used)) {
+    return refuse(ErrorCode::request_timed_out,
+                  "the batch expands more than the broker has time for just now");
+  }
+  return refuse(ErrorCode::invalid_record, "{}", expanded.error().message);
+}
+
 Codec stored_codec(CompressionType setting, Codec produced) {
   switch (setting) {
     case CompressionType::uncompressed:
@@ -154,14 +167,15 @@ Codec stored_codec(CompressionType setting, Codec produced) {
 }  // namespace
 
 Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
-                               const TopicSettings& settings, WallTime now) {
+                               const TopicSettings& settings, WallTime now, Expansion* expansion) {
   const auto produced = parse_sole_batch(records.view(), settings);
   TRY(produced);
   TRY(check_header(*produced, produce_version));
 
-  const auto expanded = decompress(produced->codec, records.sub(BatchHeader::kSize),
-                                   settings.max_decompressed_message_bytes);
-  if (!expanded) return refuse(ErrorCode::invalid_record, "{}", expanded.error().message);
+  Expansion unlimited;
+  const auto expanded = expand(produced->codec, records.sub(BatchHeader::kSize), settings,
+                               expansion ? *expansion : unlimited);
+  TRY(expanded);
   const auto span = check_records(*produced, expanded->view(), settings);
   TRY(span);
   const auto max_timestamp = settle_timestamp(*produced, *span, settings, now);

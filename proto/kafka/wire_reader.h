@@ -30,6 +30,7 @@ class WireReader {
   void skip_tagged_fields();  // Does nothing unless the version is flexible.
   Result<> status() const;
   bool at_end() const { return rest_.empty(); }
+  size_t array_bytes() const { return kMaxArrayMemory - memory_left_; }
 
   template <class T>
   void operator()(T& field, Presence presence = {}) {

@@ -160,6 +160,10 @@ class ImpairedLink final : public Link<In, Out> {
       if (receiver_ && outgoing_.empty()) receiver_->on_drained();
     }
 
+    void on_buffered(size_t bytes) override {
+      if (receiver_) receiver_->on_buffered(bytes + incoming_.bytes());
+    }
+
     void on_closed(std::string_view reason) override {
       closing_.emplace(arrival(wiring.from(remote_)), reason);
       review();

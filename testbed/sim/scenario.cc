@@ -113,6 +113,9 @@ Scenario Scenario::draw(Random& random) {
   settings.topic_defaults.unclean_leader_election = random.percent(6);
   if (scenario.producers_expire) settings.producer_id_expiration = draw_millis(random, 1s, 5s);
 
+  if (Random own(cluster.seed); own.percent(15))
+    settings.limits.idle_time = draw_millis(own, 200ms, 5s);
+
   cluster.configure = [shared = settings](NodeSettings& node) {
     NodeSettings own = std::exchange(node, shared);
     node.id = own.id;

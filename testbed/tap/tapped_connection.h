@@ -47,6 +47,7 @@ class TappedConnection final : public Connection, Receiver<Bytes> {
 
   void on_message(Bytes request) override;
   void on_drained() override { broker_->on_drained(); }
+  void on_buffered(size_t bytes) override { broker_->on_buffered(bytes); }
   void on_closed(std::string_view reason) override;
 
   std::optional<Order> choose_fault(const Pending& pending, const Bytes& request,

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 HIGHWATER = Path(os.environ.get("HIGHWATER_BUILD", ROOT / "build/release")).resolve() / "highwater"
+SANITIZED = HIGHWATER.parent.name in ("sanitize", "threads")  # The presets.
 KAFKA = ROOT / "tests/kafka"
 BROKERS = [1, 2, 3]
 
@@ -60,6 +61,12 @@ def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in held]
+
+
+def process_status(pid: int, field: str) -> int:
+    """A number of /proc/PID/status. Sizes are in KiB."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return int(dict(line.split(":", 1) for line in lines)[field].split()[0])
 
 
 class Process:
@@ -198,6 +205,9 @@ class Cluster:
         [log] = wait_for(identical, f"identical replicas of {topic}/{partition}")
         assert log, f"{topic}/{partition} has no stored batches"
         return log
+
+    def log(self, node_id: int) -> str:
+        return Path(self.nodes[node_id]["properties"]).with_name("node.log").read_text()
 
     def log_tails(self, lines: int = 30) -> str:
         return "\n".join(

@@ -27,6 +27,13 @@ def http_text(address: str, target: str) -> str:
         return str(response.read().decode())
 
 
+def gauge(cluster: Cluster, node_id: int, name: str) -> float:
+    """Of a metric without labels, straight from the node."""
+    page = http_text(cluster.nodes[node_id]["http"], "/metrics")
+    [line] = (line for line in page.splitlines() if line.startswith(f"highwater_{name} "))
+    return float(line.split()[1])
+
+
 class Prometheus:
     def __init__(self, directory: Path, cluster: Cluster) -> None:
         targets = [node["http"] for node in cluster.nodes.values()]

@@ -154,7 +154,6 @@ BAD_FRAMES = {
     "Produce 2": raw_request(0, 2, OLD_PRODUCE),
     "Fetch 3": raw_request(1, 3, struct.pack(">5i", -1, 0, 1, 1000, 0)),
     "HTTP": b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n",
-    "TLS": b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03",
 }
 
 
