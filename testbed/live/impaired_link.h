@@ -187,7 +187,12 @@ class ImpairedLink final : public Link<In, Out> {
         wiring.lingering.erase(this);
         return;
       }
-      if (in.cut || paused_) return plan();
+      if (in.cut || paused_) {
+        plan();
+        // A receiver may have paused until its output is sent, which a closed link never reports.
+        if (closing_ && paused_ && unsent_bytes() == 0) receiver_->on_drained();
+        return;
+      }
       if (incoming_.due() <= now) {
         In message = incoming_.take();
         plan();

@@ -201,6 +201,6 @@ def test_tls_and_sasl_fail_at_once_and_are_logged(lone, tmp_path, protocol):
         f'sasl.jaas.config={PLAIN} required username="me" password="secret";\n'
     )
     target = ["--bootstrap-server", cluster.bootstrap, "--command-config", settings]
-    done = run(KAFKA, "topics", *target, "--list", check=False)
+    done = run(KAFKA, "tool", "topics", *target, "--list", check=False)
     assert java_says in done.stdout + done.stderr
     assert "secret" not in cluster.log(1)
