@@ -26,7 +26,6 @@ ClientSession::ClientSession(Services& services, const std::string& listener,
       on_ended_(std::move(on_ended)),
       on_grown_(std::move(on_grown)),
       pump_(services.world.clock, [this] { pump(); }),
-      rest_(services.world.clock),
       active_at_(now()),
       idleness_(services.world.clock) {
   ++services_.tally.connections;
@@ -64,7 +63,7 @@ Result<> ClientSession::make_progress() {
     if (unstarted_.empty()) return {};
     auto header = kafka::read_request_header(unstarted_.front());
     TRY(header);
-    if (!may_start(*header)) return {};
+    if (!may_start(*header) || !has_turn()) return {};
     TRY(start(std::move(*header), unstarted_.front()));
     unstarted_.pop_front();
   }
@@ -81,7 +80,7 @@ void ClientSession::reply(Call& call) {
 }
 
 bool ClientSession::may_start(const kafka::RequestHeader& header) const {
-  if (rest_.running() || connection_->unsent_bytes() > kMaxUnsentReplyBytes) return false;
+  if (connection_->unsent_bytes() > kMaxUnsentReplyBytes) return false;
   if (calls_.empty()) return true;
   return header.api_key == kProduce && calls_.back().header().api_key == kProduce &&
          !calls_.back().closing && !calls_.back().being_admitted &&

@@ -35,6 +35,7 @@ class ClientSession final : Receiver<Bytes> {
   Result<> start(kafka::RequestHeader header, const Bytes& frame);
 
   // client_session_limits.cc
+  bool has_turn();
   void charge_for_start(Call& call, size_t array_bytes, size_t other_bytes);
   void charge_for_reply(const Call& call);
   void weigh();
@@ -52,8 +53,8 @@ class ClientSession final : Receiver<Bytes> {
   std::deque<Call> calls_;
   bool paused_ = false;
 
-  Duration worked_{};  // Since others last had their turn.
-  Timer rest_;
+  Duration last_cost_{};
+  bool awaiting_turn_ = false;
   Instant active_at_;
   size_t unsent_when_watched_ = 0;
   Timer idleness_;
@@ -63,6 +64,7 @@ class ClientSession final : Receiver<Bytes> {
   size_t replies_bytes_ = 0;
   int64_t held_bytes_ = 0;  // Those three, as the tally has them.
   Instant holding_since_;
+  Lifetime lifetime_;
 };
 
 }  // namespace highwater

@@ -5,7 +5,7 @@
 namespace highwater {
 namespace {
 
-constexpr Duration kLongestTurn = 10ms;
+constexpr size_t kBytesPerMicrosecond = 1000;  // Of a request, as a guess at its cost.
 constexpr size_t kCopiesOfArrays = 4;  // The request's, the response's, and what waits on each.
 constexpr size_t kMostCopiedFromFiles = 256 << 10;
 
@@ -23,20 +23,25 @@ size_t memory_of(const Frame& frame) {
 
 void ClientSession::on_buffered(size_t bytes) {
   buffered_bytes_ = bytes;
-  worked_ = {};
   active_at_ = now();
   weigh();
+}
+
+bool ClientSession::has_turn() {
+  if (!services_.time_share.resting()) return true;
+  if (std::exchange(awaiting_turn_, true)) return false;
+  const Duration by_size(unstarted_.front().size() / kBytesPerMicrosecond);
+  services_.time_share.wait(std::max(last_cost_, by_size), lifetime_.guard([this] {
+    awaiting_turn_ = false;
+    pump();
+  }));
+  return false;
 }
 
 void ClientSession::charge_for_start(Call& call, size_t array_bytes, size_t other_bytes) {
   call.held_bytes = kCopiesOfArrays * array_bytes + other_bytes;
   calls_bytes_ += call.held_bytes;
-
-  // One read can bring thousands of costly requests.
-  worked_ += now() - call.began;
-  if (worked_ < kLongestTurn) return;
-  worked_ = {};
-  rest_.start(Duration::zero(), [this] { pump(); });
+  last_cost_ = services_.time_share.charge(call.began);
 }
 
 void ClientSession::charge_for_reply(const Call& call) {
@@ -68,7 +73,7 @@ void ClientSession::watch_for_idleness() {
   const Millis limit = services_.settings.limits.idle_time;
   const size_t unsent = connection_->unsent_bytes();
   const bool reading = std::exchange(unsent_when_watched_, unsent) != unsent && unsent > 0;
-  if (reading || !calls_.empty()) active_at_ = now();
+  if (reading || awaiting_turn_ || !calls_.empty()) active_at_ = now();
   const Millis left = limit - std::chrono::floor<Millis>(now() - active_at_);
   if (left > 0ms) {
     return idleness_.start(std::min<Millis>(left, 24h), [this] { watch_for_idleness(); });

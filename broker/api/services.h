@@ -6,6 +6,7 @@
 #include "broker/api/expansion.h"
 #include "broker/api/producer_ids.h"
 #include "broker/api/tally.h"
+#include "broker/api/time_share.h"
 #include "broker/replication/replicas.h"
 #include "proto/kafka/messages/common.h"
 
@@ -21,6 +22,7 @@ struct Services {
   std::optional<Replicas>& replicas;  // None while the broker is between two lives.
   Tally tally;
   ExpansionReserve expansion_reserve;
+  TimeShare time_share{world.clock};
   Waits waits{world.clock};
   ProducerIds producer_ids{controller};
   // TxnOffsetCommit and Produce write to a transaction through `Call::admit`.
