@@ -18,6 +18,9 @@ set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # Clang also minds the deprecated calls inside GCC 12's own library.
+  add_compile_options(-Wno-missing-designated-field-initializers -Wno-deprecated-declarations)
 endif()
 
 if(HIGHWATER_SANITIZE)

@@ -16,6 +16,7 @@ from commands import Commands
 from groups import Group
 from harness import SYSTEMS, Cluster
 from jvm import Java
+from sanitizers import send_reports_to, take_reports
 from sites import Site
 
 topic_numbers = itertools.count(1)
@@ -24,6 +25,25 @@ topic_numbers = itertools.count(1)
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def sanitizer_reports(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("sanitizers")
+    send_reports_to(directory)
+    yield directory
+    assert_no_report(directory)
+
+
+@pytest.fixture(autouse=True)
+def _no_sanitizer_report(sanitizer_reports):
+    yield
+    assert_no_report(sanitizer_reports)
+
+
+def assert_no_report(directory):
+    if reports := take_reports(directory):
+        pytest.fail(reports, pytrace=False)
 
 
 @contextlib.contextmanager

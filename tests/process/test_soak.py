@@ -70,6 +70,7 @@ def usage(pid):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(SECONDS + 900)
 def test_a_long_run_loses_and_leaks_nothing(start_cluster):
     cluster = start_cluster(settings={"log.retention.check.interval.ms": 5000})
     brief = ["cleanup.policy=compact,delete", "segment.bytes=1048576", "retention.bytes=4194304"]
