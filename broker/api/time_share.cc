@@ -5,8 +5,8 @@ namespace {
 
 constexpr Duration kWindow = 30ms;
 constexpr Duration kMostWorkInWindow = 20ms;
-constexpr Duration kRest = 1ms;  // Enough for another thread to take a turn.
-constexpr int kPatience = 100;   // Times its cost, for which cheaper work may overtake a task.
+constexpr Duration kShortestRest = 1ms;  // Enough for another thread to take a turn.
+constexpr int kPatience = 100;  // Times its cost, for which cheaper work may overtake a task.
 
 }  // namespace
 
@@ -17,7 +17,10 @@ Duration TimeShare::charge(Instant began) {
   }
   const Duration cost = clock_.now() - began;
   spent_ += cost;
-  if (spent_ > kMostWorkInWindow) rest_.start(kRest, [this] { resume(); });
+  // A heartbeat takes several turns, so one long request earns a long rest.
+  if (const Duration excess = spent_ - kMostWorkInWindow; excess > Duration::zero()) {
+    rest_.start(kShortestRest + excess / 2, [this] { resume(); });
+  }
   return cost;
 }
 
