@@ -22,7 +22,7 @@ class Receiver {
   virtual void on_drained() {}                          // `unsent_bytes` fell back to zero.
   virtual void on_closed(std::string_view reason) = 0;  // The last call. Also: could not connect.
 
-  // Bytes have arrived. This much memory is held for those that wait, or make no whole message yet.
+  // Bytes have moved. This much memory is held for those that could not be delivered or sent yet.
   virtual void on_buffered(size_t /*bytes*/) {}
 };
 

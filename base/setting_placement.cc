@@ -153,6 +153,15 @@ Result<> resolve_advertised(NodeSettings& node) {
                   listener->advertised.to_string());
     }
   }
+  const auto is_remote = [](const auto& voter) { return !voter.second.is_loopback(); };
+  if (const Listener& peer = node.peer_listener; node.is_broker && peer.advertised.is_loopback() &&
+                                                 std::ranges::any_of(node.voters, is_remote)) {
+    node.warnings.push_back(
+        fmt::format("{} is advertised as {}, so brokers on other hosts cannot replicate from this "
+                    "one; name its "
+                    "host in advertised.listeners",
+                    peer.name, peer.advertised.to_string()));
+  }
   return {};
 }
 

@@ -69,6 +69,14 @@ void Outbox::push(Frame frame) {
   size_ += kLengthBytes + length;
 }
 
+size_t Outbox::memory() const {
+  size_t total = parts_.size() * sizeof(Part);
+  for (const Part& part : parts_) {
+    if (const auto* bytes = std::get_if<Bytes>(&part)) total += bytes->size();
+  }
+  return total;
+}
+
 Result<Outbox::Progress> Outbox::write_to(int socket) {
   std::optional<Cork> cork;
   while (!parts_.empty()) {

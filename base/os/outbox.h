@@ -15,6 +15,7 @@ class Outbox {
 
   void push(Frame frame);
   size_t size() const { return size_; }
+  size_t memory() const;  // Looks at every part.
 
   Result<Progress> write_to(int socket);
 

@@ -51,6 +51,7 @@ class TcpConnection final : public Connection {
   void send(Frame frame) override {
     if (closed_) return;
     outbox_.push(std::move(frame));
+    if (stuck_) report_soon();
     flush_soon();
   }
 
@@ -116,8 +117,22 @@ class TcpConnection final : public Connection {
       }
       await_input();
     }
-    receiver_->on_buffered(inbox_.reserved_bytes() + (paused_ ? inbox_.last_frames_bytes() : 0));
+    report();
     return false;
+  }
+
+  // Output counts once the socket has refused it. Most leaves in the turn that made it.
+  void report() {
+    receiver_->on_buffered(inbox_.reserved_bytes() + (paused_ ? inbox_.last_frames_bytes() : 0) +
+                           (stuck_ ? outbox_.memory() : 0));
+  }
+
+  void report_soon() {
+    if (std::exchange(report_expected_, true)) return;
+    loop_.defer(lifetime_.guard([this] {
+      report_expected_ = false;
+      report();
+    }));
   }
 
   void refuse(const Error& reason) {
@@ -141,6 +156,8 @@ class TcpConnection final : public Connection {
       outbox_ = {};
       return loop_.defer(lifetime_.guard([this, error = progress.error()] { close(error); }));
     }
+    const bool was_stuck = std::exchange(stuck_, *progress != Outbox::Progress::drained);
+    if (stuck_ || was_stuck) report_soon();
     switch (*progress) {
       case Outbox::Progress::drained:
         flush_expected_ = false;
@@ -193,6 +210,8 @@ class TcpConnection final : public Connection {
   bool paused_ = false;
   bool awaiting_input_ = false;
   bool flush_expected_ = false;  // At the end of the turn, or once the socket or the disk is ready.
+  bool stuck_ = false;           // The last flush left something.
+  bool report_expected_ = false;
   bool closed_ = false;
   Lifetime lifetime_;
 };

@@ -30,7 +30,8 @@ ClientSession::ClientSession(Services& services, const std::string& listener,
       idleness_(services.world.clock) {
   ++services_.tally.connections;
   connection_->start(*this);
-  if (services_.settings.limits.idle_time > 0ms) watch_for_idleness();
+  if (const Millis limit = services_.settings.limits.idle_time; limit > 0ms)
+    watch_for_idleness(limit);
 }
 
 ClientSession::~ClientSession() {

@@ -19,6 +19,7 @@ class ClientSession final : Receiver<Bytes> {
       std::function<void()> on_ended, std::function<void()> on_grown = [] {});
   ~ClientSession() override;
 
+  int64_t held_bytes() const { return held_bytes_; }
   // The memory that it holds, times how long it has gone without giving any back.
   double burden() const;
 
@@ -39,7 +40,8 @@ class ClientSession final : Receiver<Bytes> {
   void charge_for_start(Call& call, size_t array_bytes, size_t other_bytes);
   void charge_for_reply(const Call& call);
   void weigh();
-  void watch_for_idleness();
+  void watch_for_idleness(Millis left);
+  void close_if_idle();
 
   Instant now() const { return services_.world.clock.now(); }
 
@@ -56,13 +58,11 @@ class ClientSession final : Receiver<Bytes> {
   Duration last_cost_{};
   bool awaiting_turn_ = false;
   Instant active_at_;
-  size_t unsent_when_watched_ = 0;
   Timer idleness_;
 
   size_t buffered_bytes_ = 0;
   size_t calls_bytes_ = 0;
-  size_t replies_bytes_ = 0;
-  int64_t held_bytes_ = 0;  // Those three, as the tally has them.
+  int64_t held_bytes_ = 0;  // Those two, as the tally has them.
   Instant holding_since_;
   Lifetime lifetime_;
 };

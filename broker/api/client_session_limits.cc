@@ -7,17 +7,6 @@ namespace {
 
 constexpr size_t kBytesPerMicrosecond = 1000;  // Of a request, as a guess at its cost.
 constexpr size_t kCopiesOfArrays = 4;  // The request's, the response's, and what waits on each.
-constexpr size_t kMostCopiedFromFiles = 256 << 10;
-
-size_t memory_of(const Frame& frame) {
-  size_t in_memory = frame.size() * sizeof(Frame::value_type);
-  size_t in_files = 0;
-  for (const auto& part : frame) {
-    if (const auto* bytes = std::get_if<Bytes>(&part)) in_memory += bytes->size();
-    if (const auto* range = std::get_if<FileRange>(&part)) in_files += range->length;
-  }
-  return in_memory + std::min(in_files, kMostCopiedFromFiles);
-}
 
 }  // namespace
 
@@ -47,15 +36,12 @@ void ClientSession::charge_for_start(Call& call, size_t array_bytes, size_t othe
 void ClientSession::charge_for_reply(const Call& call) {
   holding_since_ = active_at_ = now();
   calls_bytes_ -= call.held_bytes;
-  if (!call.frame) return;
-  replies_bytes_ = std::min(replies_bytes_, connection_->unsent_bytes()) + memory_of(*call.frame);
 }
 
 // The session may be gone afterwards.
 void ClientSession::weigh() {
-  if (connection_->unsent_bytes() == 0) replies_bytes_ = 0;
   const size_t waiting = std::max(buffered_bytes_, unstarted_.empty() ? 0 : unstarted_[0].size());
-  const auto held = static_cast<int64_t>(waiting + calls_bytes_ + replies_bytes_);
+  const auto held = static_cast<int64_t>(waiting + calls_bytes_);
   const int64_t before = std::exchange(held_bytes_, held);
   services_.tally.held_bytes += held - before;
   if (held <= before) return;
@@ -68,16 +54,16 @@ double ClientSession::burden() const {
   return static_cast<double>(held_bytes_) * ((now() - holding_since_) / 1.0ms + 1);
 }
 
-// A client that waits for its answer, or is slowly reading it, is not idle.
-void ClientSession::watch_for_idleness() {
+void ClientSession::watch_for_idleness(Millis left) {
+  idleness_.start(std::min<Millis>(left, 24h), [this] { close_if_idle(); });
+}
+
+// A client that waits for its answer is not idle.
+void ClientSession::close_if_idle() {
   const Millis limit = services_.settings.limits.idle_time;
-  const size_t unsent = connection_->unsent_bytes();
-  const bool reading = std::exchange(unsent_when_watched_, unsent) != unsent && unsent > 0;
-  if (reading || awaiting_turn_ || !calls_.empty()) active_at_ = now();
+  if (awaiting_turn_ || !calls_.empty()) active_at_ = now();
   const Millis left = limit - std::chrono::floor<Millis>(now() - active_at_);
-  if (left > 0ms) {
-    return idleness_.start(std::min<Millis>(left, 24h), [this] { watch_for_idleness(); });
-  }
+  if (left > 0ms) return watch_for_idleness(left);
   report_dropped(services_.world.events, *connection_,
                  fmt::format("it was idle for connections.max.idle.ms ({})", limit.count()));
   on_closed("idle");

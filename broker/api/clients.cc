@@ -10,7 +10,8 @@ constexpr int64_t kRoomBesideLargestRequest = 1 << 20;
 void Clients::accept(const std::string& listener, std::unique_ptr<Connection> connection) {
   if (const int limit = services_.settings.limits.connections; std::ssize(sessions_) >= limit) {
     return services_.world.events.emit(
-        EventKind::limit_reached, "refuses a client's connection: max.connections is {}", limit);
+        EventKind::limit_reached,
+        "refuses a client's connection: max.connections, or half of the descriptors, is {}", limit);
   }
   const uint64_t number = ++accepted_;
   sessions_.try_emplace(
@@ -27,9 +28,13 @@ void Clients::keep_within_memory() {
                                           settings.max_request_bytes + kRoomBesideLargestRequest);
   if (held <= limit || settings.limits.buffered_bytes <= 0) return;
 
+  // A request that merely waits may be old, but closing it would free next to nothing.
+  const int64_t notable = held / std::ssize(sessions_) / 2;
   std::vector<std::pair<double, uint64_t>> by_burden;
   by_burden.reserve(sessions_.size());
-  for (const auto& [number, session] : sessions_) by_burden.emplace_back(session.burden(), number);
+  for (const auto& [number, session] : sessions_) {
+    by_burden.emplace_back(session.held_bytes() >= notable ? session.burden() : 0, number);
+  }
   std::ranges::sort(by_burden, std::greater());
 
   // It frees more than it must, so as not to sort again for the next byte.

@@ -49,7 +49,7 @@ def test_connections(lone):
         assert gauge(cluster, 1, "connections") == 20
         assert served[0] is connections[0]
         assert is_served(served[0])
-    assert "refuses a client's connection: max.connections is 20" in cluster.log(1)
+    assert "refuses a client's connection: max.connections, or half of the descriptors, is 20" in cluster.log(1)
     assert cluster.log(1).count("limit_reached") == 101, "a flood of lines must be cut short"
     wait_for(lambda: gauge(cluster, 1, "connections") < 10, "the connections to close")
     assert client.write("orders", b"room again") == 0
@@ -129,7 +129,7 @@ def never_read(connection):
 
 
 def wait_for_ever(connection):
-    request = fetch_request("orders", offset=1, wait_ms=2**31 - 1)
+    request = fetch_request("orders", offset=1, wait_ms=2**31 - 1, min_bytes=2**31 - 1)
     request["topics"][0]["partitions"] *= 3000
     connection.send(apis.FETCH, request)
 
@@ -137,16 +137,31 @@ def wait_for_ever(connection):
 @pytest.mark.parametrize("hoard", [send_half, never_read, wait_for_ever])
 def test_buffered_bytes(lone, hoard):
     cluster, client = lone(SMALL_MEMORY)
-    client.write("orders", bytes(500_000))
+    client.write("orders", bytes(60_000))  # Small enough to be sent from memory.
     with contextlib.ExitStack() as stack:
-        good = stack.enter_context(client.connect())
+        good, waiting = (stack.enter_context(client.connect()) for _ in range(2))
+        waiting.send(apis.FETCH, fetch_request("orders", offset=1, wait_ms=100_000))
         for _ in range(40):
             with contextlib.suppress(ConnectionError):
                 hoard(stack.enter_context(client.connect()))
             assert is_served(good)
             assert gauge(cluster, 1, "buffered_bytes") <= 4 << 20
         await_line(cluster, "queued.max.request.bytes allows 4194304")
+        client.write("orders", b"news")
+        assert b"news" in only_partition(waiting.receive()).records
     wait_for(lambda: gauge(cluster, 1, "buffered_bytes") == 0, "the memory to come back")
+
+
+@pytest.mark.parametrize("size", [60_000, 300_000])
+def test_one_record_for_many_waiting_consumers_takes_no_memory(lone, size):
+    cluster, client = lone(SMALL_MEMORY)
+    with contextlib.ExitStack() as stack:
+        consumers = [stack.enter_context(client.connect()) for _ in range(150)]
+        for consumer in consumers:
+            consumer.send(apis.FETCH, fetch_request("orders", wait_ms=100_000))
+        client.write("orders", bytes(size))
+        assert all(len(only_partition(each.receive()).records) > size for each in consumers)
+    assert "limit_reached" not in cluster.log(1)
 
 
 def test_the_largest_request_fits_whatever_the_memory_limit(lone):

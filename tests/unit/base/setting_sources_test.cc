@@ -50,6 +50,15 @@ TEST(KafkaFile, ABrokersPeersUseTheHostOfItsInterBrokerListener) {
   EXPECT_EQ(node->default_replication_factor, 3);
 }
 
+TEST(KafkaFile, ABrokerThatOtherHostsCannotReachIsWarnedOf) {
+  const std::string text =
+      "node.id=2\nprocess.roles=broker\nlisteners=PLAINTEXT://:9092\nnetwork.trusted=true\n"
+      "controller.quorum.voters=1@";
+  const auto warns = testing::Contains(HasSubstr("cannot replicate"));
+  EXPECT_THAT(from_kafka_file(text + "one:9093").value().warnings, warns);
+  EXPECT_THAT(from_kafka_file(text + "localhost:9093").value().warnings, testing::Not(warns));
+}
+
 TEST(KafkaFile, AControllerFoundsAClusterOnlyIfItListsJustItself) {
   const std::string text =
       "node.id=1\nprocess.roles=controller\nlisteners=CONTROLLER://:9093\n"
