@@ -103,6 +103,7 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
                             [&] { return metrics.scrape(node); },
                             [&] { return Inspection::of(node).encode(); }};
   Result<std::unique_ptr<os::HttpServer>> http;
+  Timer trim(loop);
   const auto start = [&]() -> Result<> {
     // The loop stops in a later turn, so that the node's last output is flushed.
     loop.on_termination([&] { node.stop([&] { loop.post([&] { loop.stop(); }); }); });
@@ -113,6 +114,8 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
       TRY(http);
     }
     TRY(node.start());
+    // Malloc keeps what the largest burst needed, such as a follower's catching up.
+    trim.repeat(10s, [&] { loop.workers().submit([] { ::malloc_trim(0); }); });
     log.open();
     if (started) started();
     return {};

@@ -10,7 +10,10 @@ def send_reports_to(directory: Path) -> None:
     path = f'log_path="{directory}/report"'
     os.environ["ASAN_OPTIONS"] = path
     os.environ["UBSAN_OPTIONS"] = f"{path} print_stacktrace=1"
-    os.environ["TSAN_OPTIONS"] = f'{path} suppressions="{SUPPRESSIONS}"'
+    # Loading symbols for each suppressed report would stall every node for a second. To read a
+    # real one, run its test again with TSAN_OPTIONS=symbolize=1.
+    own = os.environ.get("TSAN_OPTIONS", "")
+    os.environ["TSAN_OPTIONS"] = f'{path} suppressions="{SUPPRESSIONS}" symbolize=0 {own}'
 
 
 def take_reports(directory: Path) -> str:
