@@ -90,23 +90,26 @@ void Actor::open_producer(std::string transactional_id, Task ready) {
 void Actor::send(const std::string& topic, int order, Callback<const Answer<>&> done, Task taken) {
   const TopicState* known = cluster_.checker.image().topic(topic);
   const auto partitions = known ? std::ssize(cluster_.checker.image().partitions_of(known->id)) : 1;
+  // The record views these until it is taken.
+  const auto name = std::make_shared<std::string>(topic);
   const auto value = std::make_shared<std::string>(record_value(order_id(order)));
   const auto finish = std::make_shared<Callback<const Answer<>&>>(std::move(done));
   producer_->send(
-      {.topic = topic,
+      {.topic = *name,
        .value = *value,
        .partition = PartitionIndex(static_cast<int32_t>(std::max(order, 0) % partitions))},
       life_.guard([this, finish](const Answer<client::Receipt>& receipt) {
         if (!receipt) complain(receipt.error());
         (*finish)(receipt ? Answer<>() : std::unexpected(receipt.error()));
       }),
-      life_.guard([this, value, finish, taken = std::move(taken)](const Answer<>& answer) mutable {
-        if (!answer) {
-          complain(answer.error());
-          (*finish)(answer);
-        }
-        if (taken) taken();
-      }));
+      life_.guard(
+          [this, name, value, finish, taken = std::move(taken)](const Answer<>& answer) mutable {
+            if (!answer) {
+              complain(answer.error());
+              (*finish)(answer);
+            }
+            if (taken) taken();
+          }));
 }
 
 }  // namespace highwater::lab

@@ -124,8 +124,9 @@ def send_half(connection):
 
 
 def never_read(connection):
-    request = connection.prepare(apis.FETCH, fetch_request("orders"))
-    connection.socket.sendall(request * 500)
+    request = fetch_request("orders")
+    request["topics"][0]["partitions"] *= 100  # More than the sockets can hold.
+    connection.send(apis.FETCH, request)
 
 
 def wait_for_ever(connection):
