@@ -113,8 +113,9 @@ Scenario Scenario::draw(Random& random) {
   settings.topic_defaults.unclean_leader_election = random.percent(6);
   if (scenario.producers_expire) settings.producer_id_expiration = draw_millis(random, 1s, 5s);
 
-  if (Random own(cluster.seed); own.percent(15))
-    settings.limits.idle_time = draw_millis(own, 200ms, 5s);
+  Random limits(cluster.seed);
+  if (limits.percent(15)) settings.limits.idle_time = draw_millis(limits, 200ms, 5s);
+  if (limits.percent(5)) settings.limits.connections = 200;
 
   cluster.configure = [shared = settings](NodeSettings& node) {
     NodeSettings own = std::exchange(node, shared);

@@ -60,9 +60,9 @@ def test_wrong_usage(words, cause):
 
 
 @pytest.mark.slow
-def test_an_unoptimised_build_gives_the_same_digest():
-    unoptimised = outcome("--runs", 10, program=ROOT / "build/sanitize/highwater")
-    assert unoptimised["digest"] == outcome("--runs", 10)["digest"]
+def test_a_sanitized_build_gives_the_same_digest():
+    sanitized = outcome("--runs", 10, program=ROOT / "build/sanitize/highwater")
+    assert sanitized["digest"] == outcome("--runs", 10)["digest"]
 
 
 @pytest.mark.slow

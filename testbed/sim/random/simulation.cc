@@ -1,6 +1,7 @@
 #include "testbed/sim/random/simulation.h"
 
 #include "testbed/sim/random/auditor.h"
+#include "testbed/sim/random/crowd.h"
 #include "testbed/sim/random/liveness.h"
 #include "testbed/sim/random/nemesis.h"
 #include "testbed/sim/random/stranger.h"
@@ -72,6 +73,9 @@ class Simulation {
   void suffer_faults() {
     nemesis_.emplace(cluster_, scenario_, random_.next());
     Stranger stranger(cluster_, scenario_.cluster.seed);
+    std::optional<Crowd> crowd;
+    if (scenario_.settings.limits.connections <= Crowd::kSize)
+      crowd.emplace(cluster_, scenario_.cluster.seed);
     operator_.meddles = true;
     if (auditor_) auditor_->meddle_until(cluster_.scheduler.now() + kFaultyTime - 3s);
     cluster_.run_until([this] { return cluster_.checker.violation().has_value(); }, kFaultyTime);
