@@ -145,7 +145,8 @@ class Cluster:
                 self._absent.add(node["id"])
                 continue
             self._absent.discard(node["id"])
-            self.processes[node["id"]] = Process(node["pid"])
+            with contextlib.suppress(ProcessLookupError):  # The fault may have halted it by now.
+                self.processes[node["id"]] = Process(node["pid"])
         return json.loads(done.stdout)
 
     def audit(self, *options: object) -> Any:
