@@ -72,7 +72,9 @@ def usage(pid):
 @pytest.mark.slow
 @pytest.mark.timeout(SECONDS + 900)
 def test_a_long_run_loses_and_leaks_nothing(start_cluster):
-    cluster = start_cluster(settings={"log.retention.check.interval.ms": 5000})
+    # By default each brief producer would be remembered for a day, which looks like a leak.
+    forgetful = {"log.retention.check.interval.ms": 5000, "producer.id.expiration.ms": 120_000}
+    cluster = start_cluster(settings=forgetful)
     brief = ["cleanup.policy=compact,delete", "segment.bytes=1048576", "retention.bytes=4194304"]
     for topic, settings in {"orders": [], "results": [], "brief": brief}.items():
         sets = [word for setting in settings for word in ("--set", setting)]
