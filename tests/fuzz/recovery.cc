@@ -60,7 +60,8 @@ std::vector<Batch> write_history(Rig& rig, Choices& choices) {
 struct Damage {
   std::set<std::string> files;
   bool forged = false;  // A checksum vouches for a lie, so the log can be only self-consistent.
-  bool index_forged = false;  // Not even that: an index is believed to spare reading its segment.
+  bool index_forged = false;    // Not even that: an index is believed to spare reading its segment.
+  bool summary_forged = false;  // It may be read only by a later start.
 };
 
 std::string forged_marks(Marks marks, Choices& choices) {
@@ -96,6 +97,7 @@ void harm(Rig& rig, Choices& choices, Damage& damage) {
     if (const Words words = unseal(bytes); !words.empty()) {
       damage.forged = true;
       damage.index_forged = damage.index_forged || path.ends_with(kIndexSuffix);
+      damage.summary_forged = damage.summary_forged || path.ends_with(kSummarySuffix);
       bytes = forged_words(words, at, choices);
     }
   }
@@ -168,7 +170,7 @@ void check_against_twin(Log& log, const std::vector<Batch>& written) {
         twin.aborted_between(log.start(), log.end()));
 }
 
-void check_writable(Rig& rig) {
+void check_writable(Rig& rig, const Damage& damage) {
   Log& log = rig.log();
   log.configure(kTopic);
   log.truncate(log.end());  // As replication does to a damaged log.
@@ -177,7 +179,9 @@ void check_writable(Rig& rig) {
   const std::string stored = rig.read_all();
   rig.stop();
   rig.start();
-  CHECK(!rig.log().damaged() && rig.read_all() == stored);
+  std::string again;
+  for (const Batch& batch : read_back(rig.log())) again += batch.bytes.view();
+  CHECK(rig.log().damaged() ? damage.summary_forged && stored.starts_with(again) : again == stored);
 }
 
 }  // namespace
@@ -216,7 +220,7 @@ void check(std::string_view input) {
     const Offset origin = log.origin().offset;
     if (!damage.files.contains(file_name(origin, kSummarySuffix))) check_against_twin(log, written);
   }
-  check_writable(rig);
+  check_writable(rig, damage);
 }
 
 std::vector<std::string> seeds() {

@@ -49,7 +49,10 @@ def test_connections(lone):
         assert gauge(cluster, 1, "connections") == 20
         assert served[0] is connections[0]
         assert is_served(served[0])
-    assert "refuses a client's connection: max.connections, or half of the descriptors, is 20" in cluster.log(1)
+    assert (
+        "refuses a client's connection: max.connections, or half of the descriptors, is 20"
+        in cluster.log(1)
+    )
     assert cluster.log(1).count("limit_reached") == 101, "a flood of lines must be cut short"
     wait_for(lambda: gauge(cluster, 1, "connections") < 10, "the connections to close")
     assert client.write("orders", b"room again") == 0
