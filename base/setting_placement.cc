@@ -158,8 +158,7 @@ Result<> resolve_advertised(NodeSettings& node) {
                                                  std::ranges::any_of(node.voters, is_remote)) {
     node.warnings.push_back(
         fmt::format("{} is advertised as {}, so brokers on other hosts cannot replicate from this "
-                    "one; name its "
-                    "host in advertised.listeners",
+                    "one; name its host in advertised.listeners",
                     peer.name, peer.advertised.to_string()));
   }
   return {};

@@ -17,7 +17,7 @@ Properties broker_with(Properties changes) {
   changes.insert({{"node.id", "1"},
                   {"process.roles", "broker"},
                   {"log.dirs", "/data"},
-                  {"controller.quorum.voters", "101@one:9093, 102@[::1]:9094"},
+                  {"controller.quorum.voters", "101@localhost:9093, 102@[::1]:9094"},
                   {"listeners", "PLAINTEXT://:9092,PEER://:9192"}});
   return changes;
 }
@@ -48,7 +48,7 @@ TEST(NodeSettings, ABrokerListensOnLoopbackUnlessToldOtherwise) {
   EXPECT_TRUE(node.is_broker);
   EXPECT_FALSE(node.is_controller);
   EXPECT_EQ(node.log_dir, "/data");
-  EXPECT_EQ(node.voters, (std::map<NodeId, Address>{{NodeId(101), {"one", 9093}},
+  EXPECT_EQ(node.voters, (std::map<NodeId, Address>{{NodeId(101), {"localhost", 9093}},
                                                     {NodeId(102), {"::1", 9094}}}));
   ASSERT_EQ(node.client_listeners.size(), 1);
   EXPECT_EQ(listener_text(node.client_listeners[0]), "PLAINTEXT 127.0.0.1:9092 127.0.0.1:9092");
@@ -73,10 +73,18 @@ TEST(NodeSettings, AControllerIsReachedAtItsAddressAmongTheVoters) {
   const NodeSettings node = accepted_node({{"node.id", "101"},
                                            {"process.roles", "Broker, Controller"},
                                            {"controller.listener.names", "raft"},
+                                           {"controller.quorum.voters", "101@one:9093"},
                                            {"network.trusted", "true"},
                                            {"listeners", "A://:9092,RAFT://0.0.0.0:9093"}});
   EXPECT_TRUE(node.is_broker && node.is_controller);
   EXPECT_EQ(listener_text(node.peer_listener), "RAFT 0.0.0.0:9093 one:9093");
+}
+
+TEST(NodeSettings, WarnsOfAnAddressThatOthersCannotReach) {
+  EXPECT_THAT(accepted_node({{"controller.quorum.voters", "101@one:9093"}}).warnings,
+              ElementsAre(HasSubstr("127.0.0.1:9192, so brokers on other hosts cannot")));
+  EXPECT_THAT(accepted_node({{"advertised.listeners", "PLAINTEXT://b1:9092"}}).warnings,
+              ElementsAre(HasSubstr("b1:9092, but listens only on 127.0.0.1:9092")));
 }
 
 TEST(NodeSettings, OnlyATrustedNetworkMayBeListenedOn) {

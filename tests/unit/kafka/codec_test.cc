@@ -157,6 +157,13 @@ TEST(Codec, BoundsTheMemoryThatShortElementsExpandTo) {
   EXPECT_THAT(failure_of(decode_body<FindCoordinatorRequest>(4, body)), HasSubstr("too many"));
 }
 
+TEST(Codec, LeavesRoomForAFetchOfAsManyPartitionsAsTheManualSays) {
+  FetchRequest request;
+  request.topics.emplace_back().partitions.resize(400'000);
+  const auto decoded = decode_request<FetchRequest>(joined(encode_request(request, 16, 1)));
+  EXPECT_EQ(decoded.value().topics.at(0).partitions.size(), 400'000);
+}
+
 TEST(Codec, CutsWhatTheProtocolCannotCarry) {
   const CreateTopicsRequest request{.topics = {{std::string(40'000, 'a')}},
                                     .timeout = Millis::max()};
