@@ -9,6 +9,12 @@
 #include <csignal>
 
 namespace highwater::os {
+namespace {
+
+constexpr Duration kMostCostlyWorkInTurn = 20ms;
+constexpr Duration kRestAfterCostlyWork = 1ms;  // Enough for another thread to take a turn.
+
+}  // namespace
 
 namespace asio = boost::asio;
 
@@ -25,10 +31,12 @@ Loop::~Loop() {
   turn([this] { stop(); });
   workers_.finish();
   // What a task owns may, as it is destroyed, cancel a timer or leave another task.
-  while (!ready_.empty() || !deferred_.empty() || !flushes_.empty() || !timers_.empty()) {
+  while (!ready_.empty() || !deferred_.empty() || !flushes_.empty() || !costly_.empty() ||
+         !timers_.empty()) {
     std::exchange(ready_, {});
     std::exchange(deferred_, {});
     std::exchange(flushes_, {});
+    std::exchange(costly_, {});
     std::exchange(timers_, {});
   }
 }
@@ -51,6 +59,8 @@ void Loop::cancel(TimerId timer) { timers_.extract(timer); }
 void Loop::defer(Task task) { deferred_.push_back(std::move(task)); }
 
 void Loop::at_flush(Task task) { flushes_.push_back(std::move(task)); }
+
+void Loop::when_time_allows(Task task) { costly_.push_back(std::move(task)); }
 
 void Loop::on_termination(Task task) {
   reactor_->signals.add(SIGTERM);
@@ -83,9 +93,8 @@ void Loop::turn(Task event) {
   // Even an event that never runs is kept, so that what it owns is not destroyed on this thread
   // while another tears the logic down.
   deferred_.push_back(std::move(event));
-  while (!stopped_ && !(deferred_.empty() && flushes_.empty())) {
-    run_all(deferred_.empty() ? flushes_ : deferred_);
-  }
+  run_deferred_and_flushes();
+  if (!costly_.empty()) run_costly_tasks();
   if (!stopped_) set_alarm();
   turn_thread_.store({}, std::memory_order_relaxed);
 }
@@ -97,6 +106,27 @@ bool Loop::in_turn() const {
 void Loop::post(Task event) {
   asio::post(reactor_->io,
              [this, event = std::move(event)]() mutable { ready_.push_back(std::move(event)); });
+}
+
+void Loop::run_deferred_and_flushes() {
+  while (!stopped_ && !(deferred_.empty() && flushes_.empty())) {
+    run_all(deferred_.empty() ? flushes_ : deferred_);
+  }
+}
+
+void Loop::run_costly_tasks() {
+  const Instant began = now();
+  if (began < costly_resume_at_) return;
+  while (!stopped_ && !costly_.empty()) {
+    if (const Instant time = now(); time > began + kMostCostlyWorkInTurn) {
+      costly_resume_at_ = time + kRestAfterCostlyWork;
+      schedule(costly_resume_at_, [] {});  // So that there is another turn.
+      return;
+    }
+    defer(std::move(costly_.front()));
+    costly_.pop_front();
+    run_deferred_and_flushes();
+  }
 }
 
 void Loop::run_all(std::vector<Task>& tasks) {

@@ -8,6 +8,7 @@
 // on, and the loop last.
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -34,6 +35,10 @@ class Loop final : public Clock {
 
   // Runs the task after this turn's deferred tasks, to write what they and its events queued.
   void at_flush(Task task);
+
+  // Runs a costly task after the flush, or in a later turn if such tasks have made this one long.
+  // Thousands of large replies take seconds to send, and heartbeats must get in between.
+  void when_time_allows(Task task);
 
   // Runs the task on the first SIGTERM or SIGINT. After that, another ends the process at once.
   void on_termination(Task task);
@@ -65,6 +70,8 @@ class Loop final : public Clock {
 
   static constexpr size_t kWorkerThreads = 8;
 
+  void run_deferred_and_flushes();
+  void run_costly_tasks();
   void run_all(std::vector<Task>& tasks);
   void fire_timers();
   void set_alarm();
@@ -77,6 +84,8 @@ class Loop final : public Clock {
   bool stopped_ = false;
   std::vector<Task> deferred_;
   std::vector<Task> flushes_;
+  std::deque<Task> costly_;
+  Instant costly_resume_at_;
   std::map<TimerId, Task> timers_;
   uint64_t timers_scheduled_ = 0;
   Instant alarm_due_ = Instant::max();

@@ -70,7 +70,7 @@ void Outbox::push(Frame frame) {
 }
 
 size_t Outbox::memory() const {
-  size_t total = parts_.size() * sizeof(Part);
+  size_t total = parts_.size() * sizeof(Part) + sent_of_first_;
   for (const Part& part : parts_) {
     if (const auto* bytes = std::get_if<Bytes>(&part)) total += bytes->size();
   }
@@ -145,8 +145,12 @@ Result<Outbox::Progress> Outbox::account(ssize_t written, size_t offered) {
       cached_ -= taken;
     } else {
       part = std::get<Bytes>(part).sub(taken);
+      sent_of_first_ += taken;
     }
-    if (size_of(part) == 0) parts_.pop_front();
+    if (size_of(part) == 0) {
+      parts_.pop_front();
+      sent_of_first_ = 0;
+    }
   }
   return std::cmp_equal(written, offered) ? Progress::drained : Progress::socket_full;
 }

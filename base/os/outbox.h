@@ -31,6 +31,7 @@ class Outbox {
 
   std::deque<Part> parts_;  // None is empty.
   size_t size_ = 0;
+  size_t sent_of_first_ = 0;  // A part keeps all of its memory until its last byte has left.
   size_t cached_ = 0;  // How much of the first part, if it lies in a file, is in the page cache.
 };
 

@@ -17,6 +17,8 @@ namespace {
 // A fatal handshake_failure. After a mere hang-up a client would try again until its timeout.
 constexpr std::string_view kTlsAlert("\x15\x03\x03\x00\x02\x02\x28", 7);
 
+constexpr size_t kCostlyWriteBytes = 64 << 10;
+
 // The receiver may destroy a connection in any call, so such a call is the last thing that a member
 // function does.
 class TcpConnection final : public Connection {
@@ -145,7 +147,10 @@ class TcpConnection final : public Connection {
 
   void flush_soon() {
     if (!socket_ || outbox_.size() == 0 || std::exchange(flush_expected_, true)) return;
-    loop_.at_flush(lifetime_.guard([this] { flush(); }));
+    loop_.at_flush(lifetime_.guard([this] {
+      if (outbox_.size() < kCostlyWriteBytes) return flush();
+      loop_.when_time_allows(lifetime_.guard([this] { flush(); }));
+    }));
   }
 
   void flush() {
@@ -187,14 +192,15 @@ class TcpConnection final : public Connection {
     receiver_->on_closed(reason.message);
   }
 
-  // A last reply, such as the error that explains the hang-up, still leaves in this turn.
+  // A last reply, such as the error that explains the hang-up, still leaves if it can.
   void hang_up() {
     closed_ = true;
     lifetime_.renew();
-    if (socket_ && outbox_.size() > 0) {
-      loop_.at_flush([socket = socket_->release(), outbox = std::exchange(outbox_, {})]() mutable {
-        std::ignore = outbox.write_to(socket.get());
-      });
+    if (socket_ && outbox_.size() > 0 && !stuck_) {
+      loop_.when_time_allows(
+          [socket = socket_->release(), outbox = std::exchange(outbox_, {})]() mutable {
+            std::ignore = outbox.write_to(socket.get());
+          });
     }
     socket_.reset();
     outbox_ = {};

@@ -54,6 +54,21 @@ TEST_F(Turns, ATimerThatIsAlwaysDueLetsOtherEventsRun) {
   EXPECT_TRUE(eventually([&] { return !timer.running(); }));
 }
 
+TEST_F(Turns, CostlyTasksLetOtherEventsInBetween) {
+  int done_before_timer = -1;
+  in_turn([&] {
+    timer.start(0ms, [&] { done_before_timer = count; });
+    for (int i = 0; i < 30; ++i) {
+      loop.when_time_allows([&, i] {
+        std::this_thread::sleep_for(5ms);
+        EXPECT_EQ(count++, i);
+      });
+    }
+  });
+  ASSERT_TRUE(eventually([&] { return count == 30; }));
+  EXPECT_THAT(done_before_timer, testing::AllOf(testing::Ge(0), testing::Lt(30)));
+}
+
 TEST_F(Turns, NeverOverlap) {
   constexpr int kJobs = 200;
   const auto slow_increment = [&](int step) {

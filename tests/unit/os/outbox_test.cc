@@ -1,0 +1,31 @@
+#include "base/os/outbox.h"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "tests/unit/os/harness.h"
+
+namespace highwater::os {
+namespace {
+
+TEST(Outbox, CountsAllTheMemoryOfAPartThatIsHalfSent) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  const Descriptor sender(ends[0]);
+  const Descriptor receiver(ends[1]);
+  constexpr size_t kLength = 8 << 20;
+  Outbox outbox;
+  outbox.push({Bytes(std::string(kLength, 'a'))});
+
+  std::string arrived(kLength, 0);
+  while (outbox.write_to(sender.get()).value() == Outbox::Progress::socket_full) {
+    ASSERT_GE(outbox.memory(), kLength);
+    ASSERT_GT(::recv(receiver.get(), arrived.data(), arrived.size(), 0), 0);
+  }
+  EXPECT_EQ(outbox.memory(), 0);
+  EXPECT_NE(arrived.find('a'), std::string::npos) << "the socket was never full";
+}
+
+}  // namespace
+}  // namespace highwater::os
