@@ -64,7 +64,7 @@ Result<> ClientSession::make_progress() {
     if (unstarted_.empty()) return {};
     auto header = kafka::read_request_header(unstarted_.front());
     TRY(header);
-    if (!may_start(*header) || !has_turn()) return {};
+    if (!may_start(*header) || !has_turn(header->api_key == kProduce)) return {};
     TRY(start(std::move(*header), unstarted_.front()));
     unstarted_.pop_front();
   }

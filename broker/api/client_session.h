@@ -36,7 +36,7 @@ class ClientSession final : Receiver<Bytes> {
   Result<> start(kafka::RequestHeader header, const Bytes& frame);
 
   // client_session_limits.cc
-  bool has_turn();
+  bool has_turn(bool is_write);
   void charge_for_start(Call& call, size_t array_bytes, size_t other_bytes);
   void charge_for_reply(const Call& call);
   void weigh();

@@ -5,7 +5,10 @@
 namespace highwater {
 namespace {
 
-constexpr size_t kBytesPerMicrosecond = 1000;  // Of a request, as a guess at its cost.
+// To guess a request's cost by. Records are only checked and copied, but each name is looked up.
+constexpr size_t kRecordBytesPerMicrosecond = 1000;
+constexpr size_t kOtherBytesPerMicrosecond = 10;
+
 constexpr size_t kCopiesOfArrays = 4;  // The request's, the response's, and what waits on each.
 
 }  // namespace
@@ -16,10 +19,11 @@ void ClientSession::on_buffered(size_t bytes) {
   weigh();
 }
 
-bool ClientSession::has_turn() {
+bool ClientSession::has_turn(bool is_write) {
   if (!services_.time_share.resting()) return true;
   if (std::exchange(awaiting_turn_, true)) return false;
-  const Duration by_size(unstarted_.front().size() / kBytesPerMicrosecond);
+  const Duration by_size(unstarted_.front().size() /
+                         (is_write ? kRecordBytesPerMicrosecond : kOtherBytesPerMicrosecond));
   services_.time_share.wait(std::max(last_cost_, by_size), lifetime_.guard([this] {
     awaiting_turn_ = false;
     pump();
