@@ -99,7 +99,10 @@ void Topics::write_partitions(TopicId topic, int first, const Placement& placeme
   for (const std::vector<NodeId>& replicas : placement) {
     PartitionState partition{.id = {topic, index}, .replicas = replicas};
     for (const NodeId replica : replicas) {
-      if (!draft_.image().is_live(replica)) continue;
+      if (!draft_.image().is_live(replica)) {
+        partition.elr.insert(replica);  // It lacks nothing, for as long as nothing can commit.
+        continue;
+      }
       partition.isr.insert(replica);
       if (!partition.leader.valid()) partition.leader = partition.last_leader = replica;
     }

@@ -111,6 +111,20 @@ TEST(Failover, ARetryAtTheNextLeaderIsAbsorbed) {
   EXPECT_THAT(cluster.read_all(orders), ElementsAre("a"));
 }
 
+TEST(Failover, AReplicaThatMissedItsTopicsCreationIsEligibleUntilSomethingCanCommit) {
+  Story cluster;
+  cluster.fault("stop 1");
+  cluster.run_for(1s);
+  const auto writable = cluster.create_partition("writable", {}, {2, 3, 1});
+  const auto frozen = cluster.create_partition("frozen", {}, {2, 1});
+  EXPECT_EQ(cluster.state(writable).elr, nodes({}));
+  EXPECT_EQ(cluster.state(frozen).elr, nodes({1}));
+
+  cluster.fault("kill 2");
+  cluster.fault("start 1");
+  EXPECT_TRUE(cluster.await_leader(frozen, 1));
+}
+
 TEST(Determinism, OneSeedGivesTheSameEventsTwiceAndAnotherDoesNot) {
   const auto tell = [](uint64_t seed) {
     Story cluster({.seed = seed});
