@@ -76,7 +76,9 @@ def test_a_long_run_loses_and_leaks_nothing(start_cluster):
     forgetful = {"log.retention.check.interval.ms": 5000, "producer.id.expiration.ms": 120_000}
     cluster = start_cluster(settings=forgetful)
     brief = ["cleanup.policy=compact,delete", "segment.bytes=1048576", "retention.bytes=4194304"]
-    for topic, settings in {"orders": [], "results": [], "brief": brief}.items():
+    # So would an index that takes the whole run to reach its full size.
+    lasting = ["index.interval.bytes=65536"]
+    for topic, settings in {"orders": lasting, "results": lasting, "brief": brief}.items():
         sets = [word for setting in settings for word in ("--set", setting)]
         run(HIGHWATER, "topic", "create", topic, "--partitions", 3, *sets, "--dir", cluster.dir)
 
