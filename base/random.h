@@ -1,6 +1,7 @@
 #pragma once
 
 // A seeded random source (SplitMix64) that gives the same numbers with every compiler and library.
+// Never draw in two arguments of one call: compilers evaluate them in different orders.
 
 #include <cstdint>
 #include <iterator>

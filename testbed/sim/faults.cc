@@ -206,8 +206,8 @@ void SimCluster::flip_a_bit(Machine& target) {
   });
   if (paths.empty()) return;
   const std::string path = random_.pick(paths);
-  flip(target.id(), path, random_.below(target.disk.contents(path).size()),
-       static_cast<int>(random_.below(8)));
+  const auto bit = static_cast<int>(random_.below(8));
+  flip(target.id(), path, random_.below(target.disk.contents(path).size()), bit);
 }
 
 void SimCluster::flip(NodeId node, const std::string& path, uint64_t position, int bit) {

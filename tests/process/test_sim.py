@@ -60,9 +60,11 @@ def test_wrong_usage(words, cause):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_a_sanitized_build_gives_the_same_digest():
-    sanitized = outcome("--runs", 10, program=ROOT / "build/sanitize/highwater")
-    assert sanitized["digest"] == outcome("--runs", 10)["digest"]
+    """That build is Clang's, so this also shows that a seed is the same run with each compiler."""
+    sanitized = outcome("--runs", 300, program=ROOT / "build/sanitize/highwater")
+    assert sanitized["digest"] == outcome("--runs", 300)["digest"]
 
 
 @pytest.mark.slow

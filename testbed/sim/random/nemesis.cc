@@ -50,8 +50,9 @@ void Nemesis::on_line(const Trace::Line& line) {
   if (!line.kind || !triggers_.contains(*line.kind) || triggers_left_ == 0 || random_.percent(50))
     return;
   --triggers_left_;
+  const NodeId victim = random_.percent(60) ? line.node : kNoNode;
   strike_after(draw_scale(random_, 10us, 4 * (scenario_.network_latency + scenario_.disk_latency)),
-               random_.percent(60) ? line.node : kNoNode);
+               victim);
 }
 
 void Nemesis::strike_after(Duration delay, NodeId victim) {

@@ -104,7 +104,8 @@ void Wire::open(End& end, Process& process, size_t max_frame_bytes) {
   end.max_frame_bytes = max_frame_bytes;
   if (&end != &listener_) return;
   // What the caller has queued leaves once the handshake has come back to it.
-  const Instant due = now() + network_.latency(*listener_.route) + network_.latency(*caller_.route);
+  Instant due = now() + network_.latency(*caller_.route);
+  due += network_.latency(*listener_.route);
   for (Packet& packet : caller_.outgoing) packet.due = due;
 }
 
