@@ -47,6 +47,8 @@ def ship() -> None:
             "group.id": "shipping",
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
+            # If a broker dies as the consumer starts, it may not join before the next refresh.
+            "topic.metadata.refresh.interval.ms": 5000,
         }
     )
     consumer.subscribe([shop.TOPIC])

@@ -70,6 +70,7 @@ def ship() -> None:
             "group.id": "shipping",
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
+            "topic.metadata.refresh.interval.ms": 5000,
         }
     )
 
