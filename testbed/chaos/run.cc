@@ -20,7 +20,7 @@ using cluster::time_now;
 constexpr Duration kTick = 20ms;
 constexpr Duration kLookInterval = 200ms;
 constexpr Duration kStartPatience = 15s;
-constexpr Duration kResumingPatience = 3s;
+constexpr Duration kResumingPatience = 6s;
 constexpr Duration kJoinTakes = 500ms;
 constexpr Duration kQuietWithGroups = 2s;  // Their commits tell whether work is left.
 constexpr Duration kQuietWithout = 4s;
@@ -179,12 +179,17 @@ class Run {
   void take_due_steps() {
     if (next_step_ == options_.plan.size()) return;
     const Step& step = options_.plan[next_step_];
-    if (step.at + postponed_ > elapsed()) return;
-    if (step.has_blanks && step.words.starts_with("error") && has_writes_in_doubt()) {
+    const bool is_due = step.at + postponed_ <= elapsed();
+    // A node may stall at any time, so only writes from when a step is due show that all is well.
+    if (!is_due || a_fault_awaits_a_write()) watch_.growth().upset_until(time_now());
+    if (!is_due) return;
+    if (!due_since_) due_since_ = time_now();
+    if (refusal_would_meet_a_retry()) {
       postponed_ = std::chrono::ceil<Millis>(elapsed()) - step.at;
       return;
     }
     ++next_step_;
+    due_since_.reset();
     if (!step.follows_up) aim();
     for (const std::string& words : fill_blanks(step, traffic_)) {
       const bool is_waiting = std::ranges::any_of(injector_.orders(), [&](const Order& order) {
@@ -197,7 +202,7 @@ class Run {
         executed_.push_back({step.at + postponed_, words});
         const Duration lasts =
             order->fault.is_for_requests() ? 0s : order->fault.lasts.value_or(0s);
-        upset_until_ = std::max(upset_until_, time_now() + lasts + 2 * kLookInterval);
+        watch_.growth().upset_until(time_now() + lasts);
       } else if (order.error().wrong_request && !step.has_blanks) {
         refusal_ = control::wrong_fault("{}: {}", in_quotes(words), order.error().message).error();
         return supervisor_.loop().stop();
@@ -210,8 +215,23 @@ class Run {
 
   // No broker refuses for good the retry of a write that it has taken. A client that is told so, or
   // starts a new epoch at such a time, writes duplicates through no fault of its application.
-  bool has_writes_in_doubt() const {
-    return !watch_.has_resumed(upset_until_) && time_now() < upset_until_ + kResumingPatience;
+  // So the producers come to rest both before and after a refusal.
+  bool refusal_would_meet_a_retry() {
+    const auto refuses = [this](size_t number) {
+      const Step& step = options_.plan[number];
+      return step.has_blanks && step.words.starts_with("error");
+    };
+    return (refuses(next_step_) || (next_step_ > 0 && refuses(next_step_ - 1))) &&
+           time_now() < due_since_.value() + kResumingPatience &&
+           watch_.growth().has_writes_in_doubt();
+  }
+
+  bool a_fault_awaits_a_write() const {
+    return std::ranges::any_of(injector_.orders(), [](const Order& order) {
+      const Fault& fault = order.fault;
+      return fault.requests.api == kafka::ProduceRequest::kApi.key && !fault.is_for_app() &&
+             fault.kind != Fault::Kind::error;
+    });
   }
 
   void aim() {
@@ -339,8 +359,8 @@ class Run {
   Instant found_pending_;
   std::optional<Instant> connected_;
   size_t next_step_ = 0;
+  std::optional<Instant> due_since_;
   Duration postponed_{};  // The rest of the plan, by this much.
-  Instant upset_until_;
   Traffic traffic_;
   Plan executed_;
   std::vector<std::string> failures_;

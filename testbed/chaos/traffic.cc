@@ -13,14 +13,9 @@ constexpr Duration kLately = 4s;
 }  // namespace
 
 void TrafficWatch::look() {
+  const Instant asked = cluster::time_now();
   survey_ = take_survey(cluster_);
-  const Instant now = cluster::time_now();
-  for (const cluster::PartitionView& partition : survey_.partitions) {
-    const auto end = partition.log_end.find(partition.leader);
-    if (is_internal_topic(partition.name.topic) || end == partition.log_end.end()) continue;
-    Growth& growth = logs_[partition.name];
-    if (std::exchange(growth.end, end->second) != end->second) last_change_ = growth.last = now;
-  }
+  growth_.note(survey_.partitions, asked, cluster::time_now());
 }
 
 void TrafficWatch::look_at_groups() {
@@ -28,18 +23,8 @@ void TrafficWatch::look_at_groups() {
     groups_.insert(group);
     const auto offsets = control::committed_offsets(survey_, group);
     if (offsets && std::exchange(committed_[group], *offsets) != *offsets)
-      last_change_ = cluster::time_now();
+      last_commit_ = cluster::time_now();
   }
-}
-
-bool TrafficWatch::has_records() const {
-  return std::ranges::any_of(logs_, [](const auto& log) { return log.second.end > Offset(0); });
-}
-
-bool TrafficWatch::has_resumed(Instant since) const {
-  return std::ranges::none_of(logs_, [&](const auto& log) {
-    return since - kLately < log.second.last && log.second.last <= since;
-  });
 }
 
 bool TrafficWatch::groups_are_stable() const {
@@ -54,8 +39,7 @@ bool TrafficWatch::groups_are_stable() const {
 Traffic TrafficWatch::traffic(const std::set<std::string>& judged_topics) const {
   Traffic traffic{.groups = {groups_.begin(), groups_.end()}};
   for (const Instant since : {cluster::time_now() - kLately, Instant::min()}) {
-    for (const auto& [name, growth] : logs_) {
-      if (growth.end == Offset(0) || growth.last < since) continue;
+    for (const PartitionName& name : growth_.grown_since(since)) {
       if (traffic.topics.empty() || traffic.topics.back().name != name.topic) {
         traffic.topics.push_back({name.topic, {}, judged_topics.contains(name.topic)});
       }

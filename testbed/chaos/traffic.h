@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "testbed/chaos/growth.h"
 #include "testbed/chaos/plan.h"
-#include "testbed/cluster/survey.h"
 
 namespace highwater::chaos {
 
@@ -15,29 +15,22 @@ class TrafficWatch {
 
   void look();
   void look_at_groups();  // It waits for coordinators, which wait for their followers.
-  bool has_records() const;
+  bool has_records() const { return !growth_.grown_since(Instant::min()).empty(); }
   bool has_groups() const { return !groups_.empty(); }
   bool groups_are_stable() const;
-  Instant last_change() const { return last_change_; }  // Of a log's end or a committed offset.
-
-  // Whether each partition that grew shortly before that time has grown again since.
-  bool has_resumed(Instant since) const;
+  Instant last_change() const { return std::max(growth_.last_change(), last_commit_); }
+  LogGrowth& growth() { return growth_; }
 
   // The partitions that grew lately or, if none did, all that hold records.
   Traffic traffic(const std::set<std::string>& judged_topics) const;
 
  private:
-  struct Growth {
-    Offset end{0};
-    Instant last;
-  };
-
   const cluster::LocalCluster& cluster_;
   cluster::Survey survey_;
-  std::map<PartitionName, Growth> logs_;
+  LogGrowth growth_;
   std::set<std::string> groups_;
   std::map<std::string, std::map<PartitionName, Offset>> committed_;
-  Instant last_change_;
+  Instant last_commit_;
 };
 
 }  // namespace highwater::chaos
