@@ -27,6 +27,7 @@ using Endpoints = std::vector<Endpoint>;
 namespace {
 
 constexpr int kAcceptsPerTurn = 64;
+constexpr Duration kRestAfterAccepts = 1ms;  // Or a flood would leave other threads no turn.
 constexpr Duration kAcceptRetryDelay = 50ms;
 constexpr Duration kLookUpRetryDelay = 250ms;
 constexpr Duration kFirstPatience = 250ms;  // With one of a host's several addresses.
@@ -115,14 +116,14 @@ void TcpListener::accept() {
     if (accepted.valid()) {
       acceptor_(std::move(accepted));
     } else if (errno == EAGAIN) {
-      break;
+      return socket_->when_readable([this] { accept(); });
     } else if (errno != ECONNABORTED) {
       // Out of descriptors or memory. The connection stays in the backlog, so the listener stays
       // readable, and waiting for that would spin.
       return retry_.start(kAcceptRetryDelay, [this] { accept(); });
     }
   }
-  socket_->when_readable([this] { accept(); });
+  retry_.start(kRestAfterAccepts, [this] { accept(); });
 }
 
 // Tries each address of a host in turn.

@@ -9,7 +9,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/socket.h>
 
@@ -52,11 +51,6 @@ void let_senders_finish() {
 }
 
 void cut(const os::Descriptor& socket) { ::shutdown(socket.get(), SHUT_RDWR); }
-
-bool is_hung_up(const os::Descriptor& socket) {
-  pollfd state{.fd = socket.get()};
-  return ::poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
-}
 
 class OutgoingCall final : public GrpcCall {
  public:
@@ -132,8 +126,11 @@ struct GrpcPeers::Probe {
   Timer deadline;
 };
 
-GrpcPeers::GrpcPeers(os::Loop& loop)
-    : loop_(loop), dialer_(loop), grpc_(std::make_unique<Grpc>(loop)) {}
+GrpcPeers::GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit)
+    : loop_(loop),
+      dialer_(loop),
+      grpc_(std::make_unique<Grpc>(loop)),
+      accepted_(std::move(limit)) {}
 
 GrpcPeers::~GrpcPeers() {
   for (const auto& handle : handles_) {
@@ -145,11 +142,9 @@ GrpcPeers::~GrpcPeers() {
 Result<> GrpcPeers::listen(const Address& address, Acceptor acceptor) {
   CHECK(listener_ == nullptr);
   auto listener = os::TcpListener::open(loop_, address, [this](os::Descriptor socket) {
-    // gRPC does not say when it is done with a socket, but it does hang up.
-    std::erase_if(accepted_, [](const auto& handle) { return is_hung_up(*handle); });
     auto handle = keep_handle(socket);
     if (!handle) return;
-    accepted_.push_back(std::move(*handle));
+    accepted_.add(std::move(*handle));
     grpc::AddInsecureChannelFromFd(grpc_->server.get(), socket.release());
   });
   TRY(listener);

@@ -12,13 +12,14 @@
 
 #include "base/os/tcp.h"
 #include "base/peers.h"
+#include "broker/server/accepted_peers.h"
 
 namespace highwater {
 
 // Must be destroyed outside a turn, after its loop has stopped.
 class GrpcPeers final : public Peers {
  public:
-  explicit GrpcPeers(os::Loop& loop);
+  explicit GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit = {});
   ~GrpcPeers() override;
 
   Result<> listen(const Address& address, Acceptor acceptor) override;  // At most once.
@@ -37,7 +38,7 @@ class GrpcPeers final : public Peers {
   std::unique_ptr<Grpc> grpc_;
   std::unique_ptr<os::TcpListener> listener_;
   Acceptor acceptor_;
-  std::vector<std::shared_ptr<os::Descriptor>> accepted_;
+  AcceptedPeers accepted_;
   std::vector<std::weak_ptr<os::Descriptor>> handles_;  // On every socket that gRPC has.
   std::list<Probe> probes_;
   Lifetime lifetime_;

@@ -34,13 +34,28 @@ void tune_process() {
   }
 }
 
+rlim_t most_descriptors() {
+  rlimit files{};
+  return ::getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : RLIM_INFINITY;
+}
+
 // Clients get half of the descriptors at most, so that they cannot leave none for files and peers.
 NodeSettings within_descriptors(NodeSettings settings) {
   int32_t& connections = settings.limits.connections;
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    connections = static_cast<int32_t>(std::min<rlim_t>(connections, files.rlim_cur / 2));
-  }
+  connections = static_cast<int32_t>(std::min<rlim_t>(connections, most_descriptors() / 2));
   return settings;
+}
+
+// Peers get a quarter, and each of their connections takes two.
+AcceptedPeers::Limit peer_limit(Events& events) {
+  AcceptedPeers::Limit limit;
+  limit.connections = std::min<rlim_t>(limit.connections, most_descriptors() / 8);
+  limit.on_closed = [&events, most = limit.connections](size_t count) {
+    events.emit(EventKind::limit_reached,
+                "closes the {} connections that have sent the least: its port for peers takes {}",
+                count, most);
+  };
+  return limit;
 }
 
 uint64_t seed_from_os() {
@@ -74,11 +89,11 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
   const auto disk = os::PosixDisk::lock(loop, settings.log_dir);
   TRY(disk);
   os::RocksStore store(loop, std::filesystem::path(settings.log_dir) / os::kStoreDirectory);
-  GrpcPeers peers(loop);
   Random random(seed_from_os());
   EventLog log(settings.id);
   Events events;
   events.subscribe([&](const Event& event) { log.write(event); });
+  GrpcPeers peers(loop, peer_limit(events));
   os::TcpNetwork network(loop, [&](const Connection& connection, const Error& cause) {
     report_dropped(events, connection, cause.message);
   });

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import socket
 import struct
@@ -92,8 +93,8 @@ class Crowd:
         with self._client.connect(self.leader) as connection:
             return connection.prepare(api, request)
 
-    def send(self, payload, count):
-        host, port = self._address.rsplit(":", 1)
+    def send(self, payload, count, address=None):
+        host, port = (address or self._address).rsplit(":", 1)
         for _ in range(count):
             each = self._stack.enter_context(socket.socket())
             each.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
@@ -136,7 +137,27 @@ def huge_arrays(crowd, _):
     crowd.send(request * 2, 60)
 
 
-ABUSES = [idle, half_sent, all_but_a_byte, claims_2_gb, bombs, never_reads, huge_arrays]
+def other_ports(crowd, cluster):
+    node = cluster.nodes[crowd.leader]
+    settings = Path(node["properties"])
+    peers = re.search(r"^listeners=.*//(.+)$", settings.read_text(), re.MULTILINE)[1]
+    crowd.send(b"", CROWD, peers)
+    crowd.send(b"PRI * HTTP/2.0\r\n", CROWD, peers)
+    crowd.send(b"GET /", CROWD, node["http"])
+    log = settings.with_name("node.log")
+    wait_for(lambda: "its port for peers takes" in log.read_text(), "the limit to be named")
+
+
+ABUSES = [
+    idle,
+    half_sent,
+    all_but_a_byte,
+    claims_2_gb,
+    bombs,
+    never_reads,
+    huge_arrays,
+    other_ports,
+]
 
 
 @pytest.mark.parametrize(

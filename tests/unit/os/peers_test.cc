@@ -158,6 +158,37 @@ TEST_F(PeerStreams, BytesThatAreNotGrpcCloseOnlyTheirConnection) {
   EXPECT_TRUE(eventually([&] { return server.messages.size() == 1 && accepted.size() == 1; }));
 }
 
+TEST_F(PeerStreams, AFullPortClosesTheOldestOfTheQuietestAndStillAdmitsAPeer) {
+  const ReservedPort small;
+  size_t closed = 0;
+  GrpcPeers other(loop, {.connections = 8, .on_closed = [&](size_t count) { closed += count; }});
+  EXPECT_TRUE(in_turn([&] {
+    return other.listen(small.address,
+                        [this](Service, auto stream) { accepted.emplace_back(std::move(stream)); });
+  }));
+  End& early = connect(small.address);
+  End& early_server = await_accepted(0);
+  for (int i = 0; i < 3; ++i) {  // What is hung up takes no room.
+    RawClient passing(small.address);
+    passing.send(noise(100));
+    passing.receive_until_closed();
+  }
+  std::deque<RawClient> silent;
+  for (int i = 0; i < 21; ++i) silent.emplace_back(small.address);
+  End& late = connect(small.address);
+  End& late_server = await_accepted(1);
+
+  EXPECT_EQ(in_turn([&] { return closed; }), 16U);
+  for (size_t i = 0; i < 16; ++i) silent[i].receive_until_closed();
+  in_turn([&] {
+    early.link->send(message_of("kept"));
+    late.link->send(message_of("admitted"));
+  });
+  EXPECT_TRUE(eventually(
+      [&] { return early_server.messages.size() == 1 && late_server.messages.size() == 1; }));
+  stop_loop();
+}
+
 TEST_F(PeerStreams, ATakenPortIsNamedAndNothingIsPrinted) {
   testing::internal::CaptureStderr();
   GrpcPeers other(loop);

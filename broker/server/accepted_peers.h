@@ -1,0 +1,33 @@
+#pragma once
+
+// The connections that a node's port for peers has accepted, and the limit on their number.
+
+#include <memory>
+#include <vector>
+
+#include "base/os/descriptor.h"
+#include "base/task.h"
+
+namespace highwater {
+
+class AcceptedPeers {
+ public:
+  struct Limit {
+    size_t connections = 1000;
+    Callback<size_t> on_closed = [](size_t /*count*/) {};
+  };
+
+  explicit AcceptedPeers(Limit limit) : limit_(std::move(limit)) {}
+
+  // Holds the socket until it is hung up, or must make room for others.
+  void add(std::shared_ptr<os::Descriptor> socket);
+
+ private:
+  void close_the_quietest();
+
+  Limit limit_;
+  std::vector<std::shared_ptr<os::Descriptor>> sockets_;  // The oldest first.
+  size_t look_again_at_ = 0;
+};
+
+}  // namespace highwater
