@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/os/descriptor.h"
 #include "base/task.h"
 
@@ -17,17 +18,18 @@ class AcceptedPeers {
     Callback<size_t> on_closed = [](size_t /*count*/) {};
   };
 
-  explicit AcceptedPeers(Limit limit) : limit_(std::move(limit)) {}
+  AcceptedPeers(Clock& clock, Limit limit) : limit_(std::move(limit)), sweep_(clock) {}
 
   // Holds the socket until it is hung up, or must make room for others.
   void add(std::shared_ptr<os::Descriptor> socket);
 
  private:
-  void close_the_quietest();
+  void forget_hung_up();
+  void close_the_quietest(size_t count);
 
   Limit limit_;
   std::vector<std::shared_ptr<os::Descriptor>> sockets_;  // The oldest first.
-  size_t look_again_at_ = 0;
+  Timer sweep_;
 };
 
 }  // namespace highwater

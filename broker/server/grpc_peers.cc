@@ -130,7 +130,7 @@ GrpcPeers::GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit)
     : loop_(loop),
       dialer_(loop),
       grpc_(std::make_unique<Grpc>(loop)),
-      accepted_(std::move(limit)) {}
+      accepted_(loop, std::move(limit)) {}
 
 GrpcPeers::~GrpcPeers() {
   for (const auto& handle : handles_) {

@@ -144,8 +144,7 @@ def other_ports(crowd, cluster):
     crowd.send(b"", CROWD, peers)
     crowd.send(b"PRI * HTTP/2.0\r\n", CROWD, peers)
     crowd.send(b"GET /", CROWD, node["http"])
-    log = settings.with_name("node.log")
-    wait_for(lambda: "its port for peers takes" in log.read_text(), "the limit to be named")
+    wait_for(lambda: "port for peers takes" in cluster.log(crowd.leader), "the limit to be named")
 
 
 ABUSES = [

@@ -6,6 +6,8 @@
 namespace highwater::os {
 namespace {
 
+constexpr size_t kMostConnections = 16;
+
 Chain message_of(std::string text) { return Chain(Bytes(std::move(text))); }
 
 struct PeerStreams : LoopTest {
@@ -36,7 +38,11 @@ struct PeerStreams : LoopTest {
   ReservedPort port;
   std::function<void(End&)> after_message;
   std::vector<Service> services;
-  std::optional<GrpcPeers> peers{std::in_place, loop};
+  std::vector<size_t> closings;
+  std::optional<GrpcPeers> peers{
+      std::in_place, loop,
+      AcceptedPeers::Limit{.connections = kMostConnections,
+                           .on_closed = [this](size_t count) { closings.push_back(count); }}};
   std::deque<End> accepted;
   std::deque<End> dialed;
 };
@@ -123,11 +129,7 @@ TEST_F(PeerStreams, LeaveNoDescriptorsBehind) {
     in_turn([&] { (i % 2 == 0 ? client : server).link.reset(); });
     ASSERT_TRUE(eventually([&] { return !client.link && !server.link; }));
   }
-  // Dead connections are swept when the next one comes.
-  EXPECT_TRUE(eventually([&] {
-    peers->probe(port.address, [](bool /*refused*/) {});
-    return open_descriptors() < before + 10;
-  }));
+  EXPECT_TRUE(eventually([&] { return open_descriptors() < before + 4; }));
 }
 
 TEST_F(PeerStreams, ARefusalIsNotRemembered) {
@@ -159,26 +161,14 @@ TEST_F(PeerStreams, BytesThatAreNotGrpcCloseOnlyTheirConnection) {
 }
 
 TEST_F(PeerStreams, AFullPortClosesTheOldestOfTheQuietestAndStillAdmitsAPeer) {
-  const ReservedPort small;
-  size_t closed = 0;
-  GrpcPeers other(loop, {.connections = 8, .on_closed = [&](size_t count) { closed += count; }});
-  EXPECT_TRUE(in_turn([&] {
-    return other.listen(small.address,
-                        [this](Service, auto stream) { accepted.emplace_back(std::move(stream)); });
-  }));
-  End& early = connect(small.address);
+  End& early = connect(port.address);
   End& early_server = await_accepted(0);
-  for (int i = 0; i < 3; ++i) {  // What is hung up takes no room.
-    RawClient passing(small.address);
-    passing.send(noise(100));
-    passing.receive_until_closed();
-  }
   std::deque<RawClient> silent;
-  for (int i = 0; i < 21; ++i) silent.emplace_back(small.address);
-  End& late = connect(small.address);
+  for (size_t i = 0; i < 2 * kMostConnections - 2; ++i) silent.emplace_back(port.address);
+  End& late = connect(port.address);
   End& late_server = await_accepted(1);
 
-  EXPECT_EQ(in_turn([&] { return closed; }), 16U);
+  EXPECT_THAT(in_turn([&] { return closings; }), testing::ElementsAre(4, 4, 4, 4));
   for (size_t i = 0; i < 16; ++i) silent[i].receive_until_closed();
   in_turn([&] {
     early.link->send(message_of("kept"));
@@ -186,7 +176,15 @@ TEST_F(PeerStreams, AFullPortClosesTheOldestOfTheQuietestAndStillAdmitsAPeer) {
   });
   EXPECT_TRUE(eventually(
       [&] { return early_server.messages.size() == 1 && late_server.messages.size() == 1; }));
-  stop_loop();
+}
+
+TEST_F(PeerStreams, WhatIsHungUpTakesNoRoom) {
+  for (size_t i = 0; i < 3 * kMostConnections; ++i) {
+    RawClient passing(port.address);
+    passing.send(noise(100));
+    passing.receive_until_closed();
+  }
+  EXPECT_THAT(in_turn([&] { return closings; }), testing::IsEmpty());
 }
 
 TEST_F(PeerStreams, ATakenPortIsNamedAndNothingIsPrinted) {
