@@ -3,7 +3,14 @@
 #include <set>
 #include <tuple>
 
+#include "base/lookup.h"
+
 namespace highwater::client {
+namespace {
+
+constexpr Duration kPatienceWithGuide = 5s;  // Longer than a failover, which any broker hears of.
+
+}  // namespace
 
 void Brokers::learn(const kafka::BrokerEndpoint& broker) {
   if (broker.id.valid()) addresses_[broker.id] = {broker.host, static_cast<uint16_t>(broker.port)};
@@ -26,12 +33,23 @@ Line& Brokers::any() {
   // a whole timeout to find it out.
   const auto drawbacks = [&](const Address& address) {
     const Line& general = line(address, Lane::general);
-    const auto failed =
-        std::max({general.last_failure(), line(address, Lane::records).last_failure(),
-                  line(address, Lane::coordinator).last_failure()});
+    auto failed = std::max({general.last_failure(), line(address, Lane::records).last_failure(),
+                            line(address, Lane::coordinator).last_failure()});
+    if (const Instant* passed = lookup(passed_over_, address)) failed = std::max(failed, {*passed});
     return std::tuple(failed, general.load(), !general.connected());
   };
   return line(*std::ranges::min_element(choices, {}, drawbacks), Lane::general);
+}
+
+Line& Brokers::guide() {
+  const Instant now = environment_.clock.now();
+  const auto last = std::exchange(last_guided_, now);
+  if (!last || now - *last > kPatienceWithGuide + settings_.retry_backoff_max) guide_since_ = now;
+  if (now - guide_since_ >= kPatienceWithGuide) {
+    passed_over_[any().address()] = now;
+    guide_since_ = now;
+  }
+  return any();
 }
 
 std::string Brokers::silence() const {

@@ -23,6 +23,10 @@ class Brokers {
   // ago. The bootstrap addresses stay among the choices, in case every known broker has moved.
   Line& any();
 
+  // The same, for who leads or coordinates, or a producer id. A broker that is cut off from the
+  // cluster answers at once but is no help, so one that is asked again and again gives way.
+  Line& guide();
+
   std::string silence() const;  // For a timeout's message: names the addresses that owe an answer.
 
  private:
@@ -32,6 +36,9 @@ class Brokers {
   const ConnectionSettings& settings_;
   std::map<NodeId, Address> addresses_;
   std::map<std::pair<Address, Lane>, std::unique_ptr<Line>> lines_;
+  std::map<Address, Instant> passed_over_;
+  std::optional<Instant> last_guided_;
+  Instant guide_since_;
 };
 
 }  // namespace highwater::client

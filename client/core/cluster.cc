@@ -59,12 +59,13 @@ void Cluster::with_coordinator(const CoordinatorKey& key, Callback<const Answer<
   coordinator.waiting.push_back(std::move(use));
   if (coordinator.waiting.size() > 1) return;
 
-  send_to_any(kafka::FindCoordinatorRequest{key.id, key.type, {key.id}},
-              [this, key, &coordinator](const Answer<kafka::FindCoordinatorResponse>& response) {
-                const Answer<NodeId> broker = read_coordinator(key, response);
-                coordinator.broker = broker.value_or(kNoNode);
-                for (auto& waiter : std::exchange(coordinator.waiting, {})) waiter(broker);
-              });
+  brokers_.guide().send(
+      kafka::FindCoordinatorRequest{key.id, key.type, {key.id}},
+      [this, key, &coordinator](const Answer<kafka::FindCoordinatorResponse>& response) {
+        const Answer<NodeId> broker = read_coordinator(key, response);
+        coordinator.broker = broker.value_or(kNoNode);
+        for (auto& waiter : std::exchange(coordinator.waiting, {})) waiter(broker);
+      });
 }
 
 Answer<NodeId> Cluster::read_coordinator(const CoordinatorKey& key,

@@ -63,7 +63,7 @@ void Metadata::ask() {
                           .allow_auto_topic_creation = allow_creation_};
   for (const auto& [name, topic] : topics_) request.topics->push_back({.name = name});
 
-  brokers_.any().send(std::move(request), [this](Answer<MetadataResponse> response) {
+  brokers_.guide().send(std::move(request), [this](Answer<MetadataResponse> response) {
     asking_ = false;
     failure_ = response ? std::nullopt : std::optional(response.error());
     if (response) absorb(*response);

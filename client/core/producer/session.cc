@@ -22,7 +22,7 @@ bool PlainSession::prepare(PartitionQueue& queue) {
 void PlainSession::ask_for_id() {
   if (std::exchange(asking_, true)) return;
   const auto attempt = [this](Reply<Identity> done) {
-    cluster_.send_to_any(
+    cluster_.brokers().guide().send(
         kafka::InitProducerIdRequest(),
         [done = std::move(done)](const Answer<kafka::InitProducerIdResponse>& response) mutable {
           if (!response) return done(std::unexpected(response.error()));

@@ -148,6 +148,45 @@ TEST(Timeouts, DoNotRenumberARecordThatMayYetArrive) {
   EXPECT_THAT(cluster.read_all(orders), ElementsAre("first", "a", "b"));
 }
 
+// That broker answers every question at once, and goes on naming itself as leader or coordinator.
+TEST(Retries, DoNotKeepAskingABrokerThatIsCutOff) {
+  for (const int broker : {1, 2, 3}) {
+    SCOPED_TRACE(broker);
+    Story cluster;
+    cluster.create_partition("orders");
+    const std::string first_asked = sim::kafka_address_of(NodeId(broker)).to_string();
+    ProducerApp plain(cluster, {{"bootstrap.servers", first_asked}});
+    ProducerApp billing(cluster, {{"bootstrap.servers", first_asked}, {"transactional.id", "b"}},
+                        {}, "billing");
+    const auto write_with_both = [&](const std::string& value) {
+      plain.send_all({value});
+      EXPECT_OK(plain.flush());
+      EXPECT_OK(billing.begin());
+      billing.send_all({value});
+      EXPECT_OK(billing.commit());
+    };
+    EXPECT_OK(billing.init());
+    write_with_both("before");
+    cluster.run_for(1s);
+
+    cluster.fault(fmt::format("isolate {}", broker));
+    cluster.run_for(5s);
+    write_with_both("after");
+  }
+}
+
+TEST(Retries, GetAProducerIdElsewhereIfABrokerCannot) {
+  Story cluster;
+  const auto orders = cluster.create_partition("orders");
+  cluster.fault("isolate 2");
+  cluster.run_for(5s);
+  ProducerApp app(cluster, {{"bootstrap.servers", sim::kafka_address_of(NodeId(2)).to_string()}});
+
+  app.warm_up();
+
+  EXPECT_THAT(cluster.read_all(orders), ElementsAre("first"));
+}
+
 TEST(Refusals, OfOneRecordSpareItsNeighbours) {
   for (const std::string batch_size : {"0", "16384"}) {
     Story cluster;

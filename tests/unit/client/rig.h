@@ -74,6 +74,7 @@ class App {
   Environment environment() { return {*process_, host_->network(), random_}; }
 
   Properties with_bootstrap(Properties settings) const {
+    if (settings.contains("bootstrap.servers")) return settings;
     for (const NodeId broker : cluster_.brokers()) {
       settings["bootstrap.servers"] += sim::kafka_address_of(broker).to_string() + ",";
     }
