@@ -9,6 +9,7 @@ namespace highwater::client {
 namespace {
 
 constexpr Duration kPatienceWithGuide = 5s;  // Longer than a failover, which any broker hears of.
+constexpr Duration kFailureIsFresh = 1min;   // Until then even an unhelpful broker is better.
 
 }  // namespace
 
@@ -24,7 +25,23 @@ Line& Brokers::line(const Address& address, Lane lane) {
   return *line;
 }
 
-Line& Brokers::any() {
+Line& Brokers::any() { return choose({}); }
+
+Line& Brokers::guide() {
+  const Instant now = environment_.clock.now();
+  if (!asking_ || now - asking_->latest > kPatienceWithGuide + settings_.retry_backoff_max) {
+    asking_ = Asking{.guide_since = now};
+  } else if (now - asking_->guide_since >= kPatienceWithGuide) {
+    asking_->passed_over[asking_->guide] = now;
+    asking_->guide_since = now;
+  }
+  Line& chosen = choose(asking_->passed_over);
+  asking_->guide = chosen.address();
+  asking_->latest = now;
+  return chosen;
+}
+
+Line& Brokers::choose(const std::map<Address, Instant>& passed_over) {
   std::vector<Address> choices = settings_.bootstrap_servers;
   for (const auto& [id, address] : addresses_) choices.push_back(address);
   std::ranges::rotate(choices, choices.begin() + environment_.random.below(choices.size()));
@@ -33,23 +50,15 @@ Line& Brokers::any() {
   // a whole timeout to find it out.
   const auto drawbacks = [&](const Address& address) {
     const Line& general = line(address, Lane::general);
-    auto failed = std::max({general.last_failure(), line(address, Lane::records).last_failure(),
-                            line(address, Lane::coordinator).last_failure()});
-    if (const Instant* passed = lookup(passed_over_, address)) failed = std::max(failed, {*passed});
-    return std::tuple(failed, general.load(), !general.connected());
+    const auto failed =
+        std::max({general.last_failure(), line(address, Lane::records).last_failure(),
+                  line(address, Lane::coordinator).last_failure()});
+    const bool lately = failed && environment_.clock.now() - *failed < kFailureIsFresh;
+    const Instant* passed = lookup(passed_over, address);
+    return std::tuple(lately ? failed : std::nullopt, passed ? *passed : Instant::min(), failed,
+                      general.load(), !general.connected());
   };
   return line(*std::ranges::min_element(choices, {}, drawbacks), Lane::general);
-}
-
-Line& Brokers::guide() {
-  const Instant now = environment_.clock.now();
-  const auto last = std::exchange(last_guided_, now);
-  if (!last || now - *last > kPatienceWithGuide + settings_.retry_backoff_max) guide_since_ = now;
-  if (now - guide_since_ >= kPatienceWithGuide) {
-    passed_over_[any().address()] = now;
-    guide_since_ = now;
-  }
-  return any();
 }
 
 std::string Brokers::silence() const {

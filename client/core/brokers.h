@@ -24,21 +24,28 @@ class Brokers {
   Line& any();
 
   // The same, for who leads or coordinates, or a producer id. A broker that is cut off from the
-  // cluster answers at once but is no help, so one that is asked again and again gives way.
+  // cluster still answers but is no help, so one that is asked again and again gives way.
   Line& guide();
 
   std::string silence() const;  // For a timeout's message: names the addresses that owe an answer.
 
  private:
+  // A run of questions to guides, without a long pause.
+  struct Asking {
+    Address guide;
+    Instant guide_since;
+    Instant latest;
+    std::map<Address, Instant> passed_over;
+  };
+
+  Line& choose(const std::map<Address, Instant>& passed_over);
   Line& line(const Address& address, Lane lane);
 
   Environment environment_;
   const ConnectionSettings& settings_;
   std::map<NodeId, Address> addresses_;
   std::map<std::pair<Address, Lane>, std::unique_ptr<Line>> lines_;
-  std::map<Address, Instant> passed_over_;
-  std::optional<Instant> last_guided_;
-  Instant guide_since_;
+  std::optional<Asking> asking_;
 };
 
 }  // namespace highwater::client

@@ -48,6 +48,7 @@ Failure Cluster::coordinator_refusal(const CoordinatorKey& key, ErrorCode code) 
   if (code == ErrorCode::not_coordinator || code == ErrorCode::coordinator_not_available ||
       code == ErrorCode::request_timed_out) {
     forget_coordinator(key);
+    metadata_.refresh();           // It may be the only broker that we know of.
     failure.maybe_written = true;  // It may have been deposed while its log was replicating.
   }
   return failure;

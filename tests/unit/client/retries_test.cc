@@ -159,8 +159,10 @@ TEST(Retries, DoNotKeepAskingABrokerThatIsCutOff) {
     ProducerApp billing(cluster, {{"bootstrap.servers", first_asked}, {"transactional.id", "b"}},
                         {}, "billing");
     const auto write_with_both = [&](const std::string& value) {
+      const Instant began = cluster.scheduler.now();
       plain.send_all({value});
       EXPECT_OK(plain.flush());
+      EXPECT_LT(cluster.scheduler.now() - began, 8s);
       EXPECT_OK(billing.begin());
       billing.send_all({value});
       EXPECT_OK(billing.commit());
@@ -173,6 +175,49 @@ TEST(Retries, DoNotKeepAskingABrokerThatIsCutOff) {
     cluster.run_for(5s);
     write_with_both("after");
   }
+}
+
+TEST(Retries, FindTheCoordinatorThoughTheOnlyKnownBrokerIsCutOff) {
+  for (const int broker : {1, 2, 3}) {
+    SCOPED_TRACE(broker);
+    Story cluster;
+    const Properties settings{
+        {"bootstrap.servers", sim::kafka_address_of(NodeId(broker)).to_string()},
+        {"transactional.id", "b"}};
+    ProducerApp earlier(cluster, settings, {}, "earlier");
+    EXPECT_OK(earlier.init());
+    cluster.fault(fmt::format("isolate {}", broker));
+    cluster.run_for(5s);
+
+    ProducerApp app(cluster, settings);
+
+    EXPECT_OK(app.init());
+  }
+}
+
+TEST(Retries, DoNotTurnFromHealthyBrokersToOneThatHasJustFailed) {
+  Story cluster;
+  cluster.create_partition("orders");
+  ProducerApp app(cluster, {{"metadata.max.age.ms", "500"}});
+  app.warm_up();
+  cluster.network.cut("app", sim::kafka_address_of(NodeId(3)).host);
+  int answers = 0;
+  cluster.network.hold = [&](const sim::Hop& hop) {
+    answers += hop.to == "app" ? 1 : 0;
+    return false;
+  };
+
+  int silences = 0;
+  bool was_silent = false;
+  for (int second = 0; second < 65; ++second) {
+    cluster.run_for(1s);
+    const bool silent = std::exchange(answers, 0) == 0;
+    silences += silent && !was_silent ? 1 : 0;
+    was_silent = silent;
+  }
+  app.hold_no_more();
+
+  EXPECT_EQ(silences, 1);  // To find out that it is gone.
 }
 
 TEST(Retries, GetAProducerIdElsewhereIfABrokerCannot) {
