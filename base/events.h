@@ -19,7 +19,7 @@ namespace highwater {
   X(node_ready) X(node_stopping) X(connection_dropped) X(peer_refused) X(limit_reached) \
   /* Raft. */ \
   X(controller_elected) X(controller_resigned) X(raft_entries_replaced) X(snapshot_taken) \
-  X(snapshot_installed) X(voter_readmitted) \
+  X(snapshot_installed) X(voter_readmitted) X(store_damaged) \
   /* The controller. */ \
   X(broker_registered) X(unclean_registration) X(broker_fenced) X(broker_unfenced) \
   X(broker_stopping) X(topic_created) X(topic_changed) X(topic_deleted) X(elected_from_isr) \
@@ -29,6 +29,7 @@ namespace highwater {
   /* Replication. */ \
   X(leading) X(following) X(lease_lost) X(lease_regained) X(duplicate_absorbed) \
   X(truncated) X(restarted_at_leader_start) X(damage_cut) X(replica_deleted) \
+  X(log_set_aside) X(leadership_handed_over) \
   /* Coordinators and groups. */ \
   X(coordinator_loaded) X(coordinator_resigned) X(coordinator_failed) X(group_rebalancing) \
   X(group_stable) X(group_emptied) X(group_deleted) X(member_expired) X(member_replaced) \

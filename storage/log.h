@@ -75,6 +75,7 @@ class Log {
     return summary_.producers.check(marker);
   }
   Result<> append(const kafka::Batch& batch);  // Validated, and stamped at the end.
+  bool refuses_writes() const { return refusing_; }  // The disk refused the last one.
   // Stores nothing unless every batch passes its checks. A disk that fills may take a prefix.
   Outcome<> append_replicated(const Chain& received);
 

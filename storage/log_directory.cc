@@ -100,6 +100,7 @@ Result<> LogDirectory::load_identity() {
 }
 
 Result<> LogDirectory::load_log(const std::string& entry) {
+  if (entry.ends_with(kStraySuffix)) strays_.insert(entry);
   auto name = partition_in(entry);
   if (!name) return {};
   const auto names = world_.disk.list(entry);
@@ -170,6 +171,17 @@ void LogDirectory::remove(PartitionId id) {
     if (trash) root_.delete_trash({*trash});
     if (!logs_.contains(id)) settled(id);
   });
+}
+
+std::string LogDirectory::set_aside(PartitionId id) {
+  const std::string folder = logs_.at(id)->name().to_string();
+  std::string aside = root_.set_aside(folder, kStraySuffix).value_or(folder);
+  logs_.erase(id);
+  root_.sync_entries([this, id] {
+    if (!logs_.contains(id)) settled(id);
+  });
+  strays_.insert(aside);
+  return aside;
 }
 
 void LogDirectory::close(BrokerEpoch epoch, Task done) {

@@ -43,6 +43,10 @@ class LogDirectory {
   // No log may have this id or name. It does not wait for the disk.
   Result<Log*> create(PartitionId id, PartitionName name, const TopicSettings& settings);
   void remove(PartitionId id);  // The name is free at once, and the files go later.
+  // Like `remove`, but the files are kept, in a folder whose name it returns.
+  std::string set_aside(PartitionId id);
+  // The folders that were set aside, by this process or by an earlier one.
+  const std::set<std::string>& strays() const { return strays_; }
 
   // Syncs everything, then marks the stop as clean unless the epoch is invalid or a log is
   // damaged. Call it once writing has stopped. It calls back even on a full disk.
@@ -79,6 +83,7 @@ class LogDirectory {
   Uuid cluster_id_;
   BrokerEpoch clean_stop_epoch_;
   std::map<PartitionId, std::unique_ptr<Log>> logs_;
+  std::set<std::string> strays_;
 
   Words saved_identity_;
   Words saved_high_watermarks_;
