@@ -7,12 +7,39 @@ namespace highwater {
 Bytes::Bytes(std::string owned) {
   auto shared = std::make_shared<std::string>(std::move(owned));
   view_ = *shared;
+  buffer_size_ = shared->size();
   owner_ = std::move(shared);
 }
 
 Bytes Bytes::sub(size_t position, size_t length) const {
   CHECK(position <= size());
-  return {owner_, view_.substr(position, length)};
+  Bytes part = *this;
+  part.view_ = view_.substr(position, length);
+  return part;
+}
+
+Bytes Bytes::for_keeping() const {
+  constexpr size_t kMostBufferPerByte = 8;
+  return buffer_size_ > kMostBufferPerByte * size() ? Bytes(std::string(view_)) : *this;
+}
+
+Bytes Bytes::join(const std::vector<Bytes>& pieces) {
+  if (pieces.empty()) return {};
+  Bytes whole = pieces.front();
+  size_t size = 0;
+  bool adjacent = true;
+  for (const Bytes& piece : pieces) {
+    adjacent = adjacent && piece.owner_ == whole.owner_ && piece.data() == whole.data() + size;
+    size += piece.size();
+  }
+  if (adjacent) {
+    whole.view_ = {whole.data(), size};
+    return whole;
+  }
+  std::string joined;
+  joined.reserve(size);
+  for (const Bytes& piece : pieces) joined += piece.view();
+  return Bytes(std::move(joined));
 }
 
 void Chain::append(Bytes piece) {
@@ -25,14 +52,7 @@ void Chain::append(const Chain& other) {
   for (const Bytes& piece : other.pieces_) append(piece);
 }
 
-Bytes Chain::flatten() const {
-  if (pieces_.empty()) return {};
-  if (pieces_.size() == 1) return pieces_.front();
-  std::string joined;
-  joined.reserve(size_);
-  for (const Bytes& piece : pieces_) joined += piece.view();
-  return Bytes(std::move(joined));
-}
+Bytes Chain::flatten() const { return Bytes::join(pieces_); }
 
 Chain ChainReader::take(size_t length) {
   CHECK(length <= remaining_);

@@ -16,13 +16,20 @@ class Bytes {
   Bytes() = default;
   explicit Bytes(std::string owned);
   Bytes(std::shared_ptr<const void> owner, std::string_view view)
-      : owner_(std::move(owner)), view_(view) {}
+      : owner_(std::move(owner)), view_(view), buffer_size_(view.size()) {}
 
   std::string_view view() const { return view_; }
   const char* data() const { return view_.data(); }
   size_t size() const { return view_.size(); }
   bool empty() const { return view_.empty(); }
   Bytes sub(size_t position, size_t length = std::string_view::npos) const;
+
+  // The memory that these bytes keep alive: all of the buffer that they are a part of.
+  size_t buffer_size() const { return buffer_size_; }
+  Bytes for_keeping() const;  // A copy, if they are only a small part of their buffer.
+
+  // Copies unless they lie one after another in one buffer.
+  static Bytes join(const std::vector<Bytes>& pieces);
 
   // For stamping a received batch in place, before anything else has been given these bytes.
   char* unshared_data() { return const_cast<char*>(view_.data()); }
@@ -32,6 +39,7 @@ class Bytes {
  private:
   std::shared_ptr<const void> owner_;
   std::string_view view_;
+  size_t buffer_size_ = 0;
 };
 
 // Bytes that lie in several pieces, as they arrive from a peer or leave in one system call.

@@ -26,6 +26,9 @@ class Lifetime {
     };
   }
 
+  // For a callback that must run either way. It has expired once the owner is destroyed.
+  std::weak_ptr<char> watch() const { return alive_; }
+
   // Drops the callbacks guarded so far, such as completions that predate a truncation.
   void renew() { alive_ = std::make_shared<char>(); }
 

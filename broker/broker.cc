@@ -28,12 +28,13 @@ Result<> Broker::start() {
   TRY(directory_.load());
   controller_.guard().bind(directory_.cluster_id());
   // Recovery writes, so it waits until the directory is known to be of the controllers' cluster.
-  return directory_.cluster_id().valid() ? Result<>() : recover();
+  if (!directory_.cluster_id().valid()) recover();
+  return {};
 }
 
-Result<> Broker::recover() {
+void Broker::recover() {
   phase_ = Phase::recovering;
-  return directory_.recover([this] {
+  directory_.recover([this] {
     if (phase_ == Phase::recovering) begin_life(directory_.clean_stop_epoch());
     if (stopped_) close();
   });
@@ -91,10 +92,7 @@ void Broker::fill_registration(pb::Registration& registration) const {
 void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapshot) {
   const Image& image = controller_.image();
   if (phase_ == Phase::closing || !image.cluster_id().valid()) return;
-  if (phase_ == Phase::awaiting_cluster) {
-    if (const auto begun = recover(); !begun) world_.halt(begun.error().message);
-    return;
-  }
+  if (phase_ == Phase::awaiting_cluster) return recover();
   const BrokerState* self = image.broker(settings_.id);
   const bool registered = self && self->incarnation == incarnation_;
   if (phase_ == Phase::registered) {

@@ -26,7 +26,7 @@ class Broker {
  private:
   enum class Phase { awaiting_cluster, recovering, registering, registered, closing };
 
-  Result<> recover();
+  void recover();
   void accept_client(const std::string& listener, std::unique_ptr<Connection> connection);
   void begin_life(BrokerEpoch clean_stop_epoch);
   void end_roles();

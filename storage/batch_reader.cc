@@ -28,12 +28,6 @@ Result<kafka::Batch> BatchReader::next() {
   return kafka::Batch{*header, std::move(*bytes)};
 }
 
-Result<kafka::BatchHeader> BatchReader::next_header() {
-  auto header = peek();
-  if (header) place_ = place_.after(*header);
-  return header;
-}
-
 Result<kafka::BatchHeader> BatchReader::peek() {
   if (place_.position + kafka::BatchHeader::kSize > end_position_) {
     return fail("the segment ends inside the batch's header");

@@ -29,12 +29,11 @@ class BatchReader {
   Place place() const { return place_; }
   bool done() const { return place_.position >= end_position_; }
 
-  // These return the batch at `place` and move past it, or fail and stay.
-  Result<kafka::Batch> next();
-  Result<kafka::BatchHeader> next_header();  // Without the CRC.
+  Result<kafka::Batch>
+  next();  // Returns the batch at `place` and moves past it, or fails and stays.
+  Result<kafka::BatchHeader> peek();  // Stays, and does not check the CRC.
 
  private:
-  Result<kafka::BatchHeader> peek();
   Result<Bytes> bytes_here(size_t length);
 
   const File* file_;

@@ -44,17 +44,19 @@ void Cleaner::look() {
     Log& log = *entry->second;
     if (!log.configured_ || !log.settings().cleanup.compacts || log.busy() || log.damaged())
       continue;
-    keep_time(log);
-    if (!cleaning_ && begin_if_due(log)) last_ = entry->first;
+    const auto now = log.clock_.for_ages();
+    if (!now) continue;
+    keep_time(log, *now);
+    if (!cleaning_ && begin_if_due(log, *now)) last_ = entry->first;
   }
 }
 
-void Cleaner::keep_time(Log& log) const {
-  const WallTime now = world_.clock.wall_time();
+void Cleaner::keep_time(Log& log, WallTime now) {
   const Segment& active = log.segments_.back();
   if (active.size() > 0 &&
       has_waited(active.first_time(), log.settings().max_compaction_lag, now)) {
-    std::ignore = log.roll();  // The active segment is never compacted.
+    log.roll();  // The active segment is never compacted.
+    log.write_behind();
   }
 
   // The wait for delete.retention.ms runs for one offset at a time. It starts only when no replica
@@ -63,12 +65,11 @@ void Cleaner::keep_time(Log& log) const {
   const Offset everywhere = std::min(log.cleaned_everywhere(), marks.cleaned);
   if (log.first_purgeable_ >= marks.settled && everywhere > marks.settled) {
     marks.settled = everywhere;
-    marks.since = now;
+    marks.since = log.clock_.for_stamps();
   }
 }
 
-bool Cleaner::begin_if_due(Log& log) {
-  const WallTime now = world_.clock.wall_time();
+bool Cleaner::begin_if_due(Log& log, WallTime now) {
   const TopicSettings& topic = log.settings();
   const CleaningMarks& marks = log.cleaning_;
   // A record that an abort, a truncation or a power cut could still undo must supersede nothing.
@@ -81,7 +82,7 @@ bool Cleaner::begin_if_due(Log& log) {
   bool overdue = false;
   for (; count + 1 < log.segments_.size(); ++count) {
     const Segment& segment = log.segments_[count];
-    if (segment.end().offset > limit) break;
+    if (segment.end().offset > limit || !log.segments_[count + 1].unsaved_summary.empty()) break;
     if (segment.end().offset > marks.cleaned) {
       if (topic.min_compaction_lag > 0ms &&
           !has_waited(segment.latest_time(), topic.min_compaction_lag, now))
@@ -102,14 +103,11 @@ bool Cleaner::begin_if_due(Log& log) {
                              topic.min_cleanable_dirty_ratio * static_cast<double>(bytes);
   if (!dirty && !overdue && log.first_purgeable_ >= purge_below) return false;
 
-  auto summary = log.summary_before(count);
-  if (!summary) return false;
-  cleaning_ = std::make_unique<Cleaning>(
-      world_, log, Cleaning::Plan{end, purge_below, std::move(summary->producers)},
-      settings_.cleaner_buffer_bytes, [this](bool succeeded) {
-        cleaning_.reset();
-        if (succeeded) look_after(0ms);
-      });
+  cleaning_ = std::make_unique<Cleaning>(world_, log, Cleaning::Plan{end, purge_below},
+                                         settings_.cleaner_buffer_bytes, [this](bool succeeded) {
+                                           cleaning_.reset();
+                                           if (succeeded) look_after(0ms);
+                                         });
   return true;
 }
 

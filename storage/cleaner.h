@@ -27,8 +27,8 @@ class Cleaner {
  private:
   void look_after(Millis delay);
   void look();
-  void keep_time(Log& log) const;
-  bool begin_if_due(Log& log);
+  static void keep_time(Log& log, WallTime now);
+  bool begin_if_due(Log& log, WallTime now);
 
   World& world_;
   const Logs& logs_;

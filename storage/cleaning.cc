@@ -22,8 +22,13 @@ Cleaning::Cleaning(World& world, Log& log, Plan plan, int64_t buffer_bytes, Call
       filter_(std::make_shared<BatchFilter>(plan_.end - log.cleaned(), buffer_bytes,
                                             plan_.purge_below)),
       next_(std::max(log.cleaned(), log.segments_.front().base())) {
-  if (next_ >= plan_.end) begin_rewriting();
-  world_.clock.defer(resume([this] { proceed(); }));
+  const Offset end = plan_.end;
+  if (next_ >= end) begin_rewriting();
+  log_.summary_before(log_.index_of(end), resume([this](std::optional<Summary> summary) {
+                        if (!summary) return give_up({"the producers' state cannot be read"});
+                        producers_ = std::move(summary->producers);
+                        proceed();
+                      }));
 }
 
 Cleaning::~Cleaning() {
@@ -32,7 +37,8 @@ Cleaning::~Cleaning() {
 
 void Cleaning::cancel() {
   if (overtaken()) return;
-  if (output_) std::ignore = log_.folder_.discard(output_file());  // Or the next one empties it.
+  // If that fails, the next compaction empties it.
+  log_.files_.discard_if([](const std::string& name) { return name == output_file(); });
   log_.cleaning_permit_.reset();
 }
 
@@ -40,13 +46,19 @@ void Cleaning::proceed() {
   if (!log_.settings().cleanup.compacts) return give_up({"cleanup.policy has changed"});
   if (output_ && output_is_complete()) return sync_output();
   if (mapped_.valid() && !output_) {
-    if (next_ >= plan_.end) return finish();
-    auto file = log_.folder_.stage(kOutputName);
-    if (!file) return give_up(file.error());
-    output_.emplace(log_.segment_holding(next_), std::move(*file),
-                    log_.settings().index_interval_bytes);
+    return next_ >= plan_.end ? finish() : open_output();
   }
   read();
+}
+
+void Cleaning::open_output() {
+  log_.files_.change([](const Folder& folder) { return folder.stage(kOutputName); },
+                     resume([this](Result<std::shared_ptr<File>> file) {
+                       if (!file) return give_up(file.error());
+                       output_.emplace(log_.segment_holding(next_), std::move(*file),
+                                       log_.settings().index_interval_bytes);
+                       read();
+                     }));
 }
 
 void Cleaning::begin_rewriting() {
@@ -78,19 +90,19 @@ bool Cleaning::output_is_complete() const {
          output.size() + source.size() > INT32_MAX;
 }
 
+// A read checks what it gives. A fresh CRC over rotten bytes would hide the damage for good.
 void Cleaning::read() {
-  const Span span = log_.whole_stretches(next_, kCleaningStepBytes);
-  auto on_read = [this, span](const Result<Bytes>& bytes) {
-    auto inputs = inputs_in(span, bytes);
-    if (!inputs) return give_up(inputs.error());
-    mapped_.valid() ? rewrite(std::move(*inputs)) : learn(std::move(*inputs));
-  };
-  world_.disk.read(span.range, resume(on_read));
+  log_.read({next_, plan_.end, kCleaningStepBytes}, resume([this](const Result<Records>& records) {
+              auto inputs = inputs_in(records);
+              if (!inputs) return give_up(inputs.error());
+              mapped_.valid() ? rewrite(std::move(*inputs)) : learn(std::move(*inputs));
+            }));
 }
 
-Result<Cleaning::Inputs> Cleaning::inputs_in(const Span& span, const Result<Bytes>& bytes) {
-  TRY(log_.check(span, bytes));  // A fresh CRC over rotten bytes would hide the damage for good.
-  auto batches = kafka::split_batches(*bytes);
+Result<Cleaning::Inputs> Cleaning::inputs_in(const Result<Records>& records) {
+  TRY(records);
+  const Records& span = *records;
+  auto batches = kafka::split_batches(span.bytes);
   TRY(batches);
   std::map<std::pair<ProducerId, Offset>, Offset> aborts;  // By producer and marker: the start.
   for (const auto& [producer, first, marker] : log_.aborted_between(span.base, span.end)) {
@@ -105,15 +117,15 @@ Result<Cleaning::Inputs> Cleaning::inputs_in(const Span& span, const Result<Byte
     const bool aborted = header.transactional && next_abort != aborts.end() &&
                          next_abort->first.first == header.producer_id &&
                          next_abort->second <= header.base_offset;
-    const bool remembered = plan_.producers.remembers(header) && log_.producer(header.producer_id);
+    const bool remembered = producers_.remembers(header) && log_.producer(header.producer_id);
     inputs.push_back({std::move(batch), aborted, remembered});
   }
   return inputs;
 }
 
 void Cleaning::learn(Inputs inputs) {
-  world_.disk.compute(
-      [filter = filter_, inputs = std::move(inputs)] { return filter->learn(inputs); },
+  world_.disk.offload(
+      Work::bulk, [filter = filter_, inputs = std::move(inputs)] { return filter->learn(inputs); },
       resume([this](const Result<>& learnt) {
         if (!learnt) return give_up(learnt.error());
         next_ = filter_->learnt_below();
@@ -124,8 +136,8 @@ void Cleaning::learn(Inputs inputs) {
 
 void Cleaning::rewrite(Inputs inputs) {
   const Offset end = inputs.back().batch.header.end_offset();
-  world_.disk.compute(
-      [filter = filter_, inputs = std::move(inputs)] { return filter->filter(inputs); },
+  world_.disk.offload(
+      Work::bulk, [filter = filter_, inputs = std::move(inputs)] { return filter->filter(inputs); },
       resume([this, end](const Result<>& filtered) {
         if (!filtered) return give_up(filtered.error());
         const WallTime time = log_.segment_holding(next_).latest_time();
@@ -143,42 +155,36 @@ void Cleaning::rewrite(Inputs inputs) {
 void Cleaning::sync_output() {
   const Offset base = output_->segment().base();
   std::ranges::find(log_.segments_, base, &Segment::base)->saved_end = kNoOffset;
-  auto ready = output_->finish();
-  if (ready) {
-    ready = log_.discard_if(
-        [&](const std::string& name) { return name == file_name(base, kIndexSuffix); });
-  }
-  if (!ready) return give_up(ready.error());
-  log_.folder_.sync_file(output_->segment().file, resume([this] {
-                           log_.folder_.sync_entries(resume([this] { swap_in_output(); }));
-                         }));
+  if (const auto written = output_->finish(); !written) return give_up(written.error());
+  log_.files_.discard_if(
+      [index = file_name(base, kIndexSuffix)](const std::string& name) { return name == index; },
+      resume([this](const Result<>& discarded) {
+        if (!discarded) return give_up(discarded.error());
+        log_.files_.sync_file(output_->file(), resume([this] {
+                                log_.files_.sync_entries(resume([this] { swap_in_output(); }));
+                              }));
+      }));
 }
 
-// The rename is the commit: a log that is loaded drops the segments that an earlier one covers.
-// Whoever is still sending from the old files keeps them open, unchanged.
 void Cleaning::swap_in_output() {
   const Offset base = output_->segment().base();
-  if (const auto renamed = log_.folder_.rename(output_file(), file_name(base, kSegmentSuffix));
-      !renamed) {
-    return give_up(renamed.error());
+  for (size_t old = log_.index_of(base); log_.segments_[old].base() < next_; ++old) {
+    bytes_before_ += log_.segments_[old].size();
   }
-  std::vector<Segment>& segments = log_.segments_;
-  const auto first = std::ranges::find(segments, base, &Segment::base);
-  const auto last = std::ranges::find(segments, next_, &Segment::base);
-  for (auto old = first; old != last; ++old) bytes_before_ += old->size();
   bytes_after_ += output_->segment().size();
-  // It has no aborted transactions: their records were here or earlier, and are gone.
-  *first = output_->segment();
-  segments.erase(first + 1, last);
-  output_.reset();
-
-  log_.folder_.sync_entries(resume([this, base] {
-    std::ignore = log_.discard_if([&](const std::string& name) {  // Or else at the next start.
-      return base < offset_in(name) && offset_in(name) < next_;
+  auto tidy_up = resume([this, base] {
+    // If that fails, they go at the next start.
+    log_.files_.discard_if([base, end = next_](const std::string& name) {
+      return base < offset_in(name) && offset_in(name) < end;
     });
-    log_.save_index(*std::ranges::find(log_.segments_, base, &Segment::base));
+    log_.save_index(log_.segments_[log_.index_of(base)]);
     proceed();
-  }));
+  });
+  log_.swap_in(output_->segment(), output_file(), resume([this, tidy_up](const Result<>& swapped) {
+                 if (!swapped) return give_up(swapped.error());
+                 output_.reset();
+                 log_.files_.sync_entries(tidy_up);
+               }));
 }
 
 void Cleaning::finish() {
@@ -196,7 +202,7 @@ void Cleaning::finish() {
         "removed {} tombstones and markers below offset {}, which every replica has compacted past",
         filter_->purged(), plan_.purge_below);
   }
-  log_.enforce_retention();  // It had to wait.
+  log_.request_retention();  // It had to wait.
 
   const auto notify = log_.on_progress;
   std::exchange(done_, nullptr)(true);

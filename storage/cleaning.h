@@ -17,9 +17,8 @@ namespace highwater::storage {
 class Cleaning {
  public:
   struct Plan {
-    Offset end;                // The base of a segment. All below it is stable and synced.
-    Offset purge_below;        // Tombstones and markers have served their purpose below this.
-    ProducerStates producers;  // As of `end`. A truncation could undo anything later.
+    Offset end;          // The base of a segment. All below it is stable and synced.
+    Offset purge_below;  // Tombstones and markers have served their purpose below this.
   };
 
   // `done` says whether it succeeded, and may destroy it.
@@ -43,8 +42,9 @@ class Cleaning {
   void proceed();
   void begin_rewriting();
   bool output_is_complete() const;
+  void open_output();
   void read();
-  Result<Inputs> inputs_in(const Span& span, const Result<Bytes>& bytes);
+  Result<Inputs> inputs_in(const Result<Records>& records);
   void learn(Inputs inputs);
   void rewrite(Inputs inputs);
   void sync_output();
@@ -55,6 +55,7 @@ class Cleaning {
   World& world_;
   Log& log_;
   Plan plan_;
+  ProducerStates producers_;  // As of the plan's end. A truncation could undo anything later.
   Callback<bool> done_;
   std::weak_ptr<char> permit_;
   std::shared_ptr<BatchFilter> filter_;  // A job that has it may outlive this.

@@ -21,10 +21,13 @@ std::optional<kafka::Filler> leading_filler(const Chain& batches) {
 
 }  // namespace
 
-Log::Log(World& world, PartitionName name, const Marks& marks, std::function<void()> on_damage)
-    : world_(world),
+Log::Log(LogContext& context, PartitionName name, const Marks& marks,
+         std::shared_ptr<Strand> strand)
+    : context_(context),
+      world_(context.world),
       name_(std::move(name)),
-      folder_(world, name_.to_string()),
+      clock_(world_.clock),
+      files_(world_, name_.to_string(), std::move(strand)),
       segments_{Segment(marks.origin)},
       start_(std::max(marks.start, marks.origin)),
       high_watermark_(start_),
@@ -34,10 +37,10 @@ Log::Log(World& world, PartitionName name, const Marks& marks, std::function<voi
       synced_origin_(marks.origin),
       swept_(marks.origin),
       sync_asked_at_(marks.synced),
-      on_damage_(std::move(on_damage)),
-      flush_timer_(world.clock),
-      retry_timer_(world.clock),
-      damage_timer_(world.clock) {}
+      flush_timer_(world_.clock),
+      retry_timer_(world_.clock),
+      write_retry_timer_(world_.clock),
+      damage_timer_(world_.clock) {}
 
 void Log::configure(const TopicSettings& settings) {
   if (settings.flush_time != settings_.flush_time) flush_timer_.cancel();
@@ -46,7 +49,9 @@ void Log::configure(const TopicSettings& settings) {
   apply_flush_settings();
 }
 
-Offset Log::counted_end() const { return uncounted_.empty() ? end() : uncounted_.front().base; }
+Offset Log::counted_end() const {
+  return uncounted_.empty() ? written_end() : std::min(written_end(), uncounted_.front().base);
+}
 
 void Log::set_high_watermark(Offset offset) {
   high_watermark_ = std::clamp(offset, start_, end());
@@ -139,32 +144,29 @@ Outcome<> Log::append_replicated(const Chain& received) {
 
 Result<> Log::write(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
   if (damaged_) return fail("{} is damaged at offset {}", name_.to_string(), end());
-  if (cutting_) return fail("{} is being truncated", name_.to_string());
+  if (busy()) return fail("{} is being truncated", name_.to_string());
+  if (refusal_ && (writing_behind_ || !has_folder_)) return std::unexpected(*refusal_);
   const Offset base = end();
   const Offset unsynced_from = sync_asked_at_;
   auto written = write_segments(headers, bytes);
+  if (unwritten_from_) write_behind();
   if (end() > base && end() - unsynced_from >= settings_.flush_messages) {
     uncounted_.push_back({base, end()});
     request_sync(true);
   }
   apply_flush_settings();
-
-  if (!written && !refusing_) {
-    world_.events.emit(EventKind::write_refused, name_, "refused a write at offset {}: {}", end(),
-                       written.error().message);
-  }
-  refusing_ = !written;
+  if (!written) note_refusal(written.error());
   return written;
 }
 
 Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
-  const WallTime now = world_.clock.wall_time();
+  const WallTime now = clock_.for_stamps();
   const auto fits = [&](const kafka::BatchHeader& header, uint64_t size, WallTime first_time) {
     return size == 0 || (std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
                          Segment::time_of(header, now) - first_time <= settings_.segment_time);
   };
   for (ChainReader reader(bytes); !headers.empty();) {
-    if (!fits(headers.front(), segments_.back().size(), segments_.back().first_time())) TRY(roll());
+    if (!fits(headers.front(), segments_.back().size(), segments_.back().first_time())) roll();
     const Segment& active = segments_.back();
     const WallTime first_time =
         active.size() > 0 ? active.first_time() : Segment::time_of(headers.front(), now);
@@ -181,22 +183,20 @@ Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const 
 }
 
 Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
-  // Epochs are recorded ahead of their batches, because nothing else could expose a rotten one.
-  if (headers.back().leader_epoch != recorded_epoch_) {
-    EpochHistory epochs = summary_.epochs;
-    for (const auto& header : headers) epochs.note(header.leader_epoch, header.base_offset);
-    TRY(record_epochs(epochs));
-  }
-
   Segment& active = segments_.back();
-  if (!active.file) {
-    auto file = folder_.create(file_name(active.base(), kSegmentSuffix));
-    TRY(file);
-    active.file = std::move(*file);
+  // Epochs are recorded ahead of their batches, because nothing else could expose a rotten one.
+  const bool at_once = !unwritten_from_ && headers.back().leader_epoch == recorded_epoch_;
+  if (const auto file = at_once ? active.file() : nullptr) {
+    TRY(file->append(bytes));
+    active.file_size += bytes.size();
+    refusal_.reset();
+  } else {
+    unwritten_from_ = written_end();
+    unwritten_bytes_ += bytes.size();
+    for (const Bytes& piece : bytes.pieces()) active.unwritten.append(piece.for_keeping());
   }
-  TRY(active.file->append(bytes));
 
-  const WallTime now = world_.clock.wall_time();
+  const WallTime now = clock_.for_stamps();
   ChainReader reader(bytes);
   size_t passed = 0;
   for (const kafka::BatchHeader& header : headers) {
@@ -210,7 +210,6 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
     active.add(header, now, settings_.index_interval_bytes);
     if (const auto aborted = summary_.note(batch, now)) active.aborted.add(*aborted);
   }
-  recorded_epoch_ = last_epoch();
   begun_epoch_ = kNoEpoch;
 
   bytes_since_waypoint_ += bytes.size();
@@ -222,38 +221,15 @@ Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain
   return {};
 }
 
-Result<> Log::record_epochs(const EpochHistory& epochs) {
-  Words words{kFormatVersion};
-  epochs.write(words);
-  TRY(folder_.write(kEpochsFile, words));
-  recorded_epoch_ = kNoEpoch;
-  epochs_file_lost_ = false;
-  request_sync(false);
-  return {};
-}
-
-Result<> Log::roll() {
+void Log::roll() {
   const Offset base = end();
-  TRY(folder_.write(file_name(base, kSummarySuffix), summary_.encode(base)));
-  save_index(segments_.back());
+  Segment& closed = segments_.back();
+  closed.handle.reset();
   world_.events.emit(EventKind::segment_rolled, name_,
-                     "closed the segment of offsets {} to {} at {} bytes", segments_.back().base(),
-                     base - 1, segments_.back().size());
-  segments_.emplace_back(base);
+                     "closed the segment of offsets {} to {} at {} bytes", closed.base(), base - 1,
+                     closed.size());
+  segments_.emplace_back(base).unsaved_summary = summary_.encode(base);
   request_sync(true);
-  return {};
-}
-
-// A failure costs only a rereading of the segment at the next start.
-void Log::save_index(Segment& segment) {
-  if (segment.saved_end != segment.end().offset &&
-      folder_.write(file_name(segment.base(), kIndexSuffix), segment.encode_index())) {
-    segment.saved_end = segment.end().offset;
-  }
-}
-
-void Log::save_closed_indexes() {
-  for (Segment& segment : std::span(segments_).first(segments_.size() - 1)) save_index(segment);
 }
 
 void Log::apply_flush_settings() {

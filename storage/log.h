@@ -3,11 +3,11 @@
 // One replica's copy of one partition: Kafka's record batches, in segment files, with the leader
 // epochs and producer state that follow from them.
 //
-// What is in memory changes at once and the disk catches up, in an order that a power cut may
-// interrupt anywhere: no synced record is lost, and a torn tail is never mistaken for damage.
-// The members are defined in log.cc (appending), log_read.cc, log_transactions.cc,
-// log_retention.cc, log_recovery.cc (loading, truncating, damage) and log_sync.cc (the order of
-// work on disk). Compaction is in cleaning.h.
+// An append changes memory at once and the disk catches up, in an order that a power cut may
+// interrupt anywhere: no synced record is lost. Nothing here waits for the disk once the log is
+// loaded. The members are defined in log.cc (appending), log_files.cc (getting appends into
+// files), log_read.cc, log_transactions.cc, log_retention.cc, log_recovery.cc (loading, damage),
+// log_truncation.cc and log_sync.cc (the order of work on disk). Compaction is in cleaning.h.
 
 #include <functional>
 #include <memory>
@@ -21,24 +21,23 @@
 #include "proto/kafka/batch.h"
 #include "proto/kafka/error_code.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
-#include "storage/segment.h"
-#include "storage/summary.h"
+#include "storage/folder_queue.h"
+#include "storage/log_clock.h"
+#include "storage/log_scan.h"
+#include "storage/segment_read.h"
 
 namespace highwater::storage {
 
-// Whole batches from one segment. Its length is 0 if there are none.
-struct Span {
-  FileRange range;
-  Offset end;
-  Offset base;  // Of the first batch.
+// What the logs of one directory share.
+struct LogContext {
+  World& world;
+  OpenFiles active_segments;
+  OpenFiles closed_segments;  // Only those that were just read.
+  std::function<void()> on_damage;
 };
 
-struct TimedOffset {
-  Offset offset;
-  WallTime timestamp;
-  LeaderEpoch epoch;
-};
+// What becomes of the bytes that a truncation removes.
+enum class Remains { deleted, set_aside };
 
 // The base of a log's first segment, and its producer state and epoch history as of there.
 struct Origin {
@@ -51,10 +50,15 @@ class Log {
   const PartitionName& name() const { return name_; }
   const TopicSettings& settings() const { return settings_; }
   void configure(const TopicSettings& settings);  // A loaded log deletes nothing before this.
+  LogClock& clock() { return clock_; }
 
   Offset start() const { return start_; }
   Offset end() const { return segments_.back().end().offset; }
-  // The end, short of appends that flush.messages wants synced and that are not yet.
+  Offset saved_start() const { return marks_.start; }  // A kill cannot bring back what is below it.
+  // The end, short of appends that wait in memory until a segment's file is opened or created.
+  Offset written_end() const { return unwritten_from_.value_or(end()); }
+  size_t unwritten_bytes() const { return unwritten_bytes_; }
+  // That, and short of appends that flush.messages wants synced and that are not yet.
   Offset counted_end() const;
   Offset high_watermark() const { return high_watermark_; }
   void set_high_watermark(Offset offset);  // Kept between start and end.
@@ -75,7 +79,7 @@ class Log {
     return summary_.producers.check(marker);
   }
   Result<> append(const kafka::Batch& batch);  // Validated, and stamped at the end.
-  bool refuses_writes() const { return refusing_; }  // The disk refused the last one.
+  bool refuses_writes() const { return refusal_.has_value(); }  // The disk refused the last one.
   // Stores nothing unless every batch passes its checks. A disk that fills may take a prefix.
   Outcome<> append_replicated(const Chain& received);
 
@@ -91,105 +95,130 @@ class Log {
   // Tombstones and markers go only below this, which replication works out. Only a cut lowers it.
   Offset cleaned_everywhere() const { return cleaned_everywhere_; }
   void set_cleaned_everywhere(Offset offset);
-  // Passes over the batches that compaction emptied, unless nothing else is below the limit. Some
-  // clients never get past an answer that holds only those.
-  Offset skip_empty(Offset from, Offset limit) const;
 
-  // The batches from the one that holds `from`, wholly below `limit`. It checks few headers,
-  // and a long span may stop at an entry of the index although another batch would fit.
-  Result<Span> locate(Offset from, Offset limit, size_t max_bytes, bool at_least_one_batch);
-  // Checks what was read of a span, and looks for damage if it is bad. Check before serving a
-  // follower: only this log can tell that the leader epoch of one of its batches has rotted.
-  Result<> check(const Span& span, const Result<Bytes>& bytes);
-  void mark_sent(const Span& span);  // It was given to sendfile, so its bytes must never change.
-  Result<std::optional<TimedOffset>> find_time(WallTime time, Offset limit);  // First at or after.
-  Result<std::optional<TimedOffset>> find_max_timestamp(Offset limit);
+  // About how many bytes a read would give, from the index alone, and whether that is all there is.
+  struct Estimate {
+    size_t bytes = 0;
+    bool reaches_limit = true;
+  };
+  Estimate estimate(const ReadRequest& request) const;
+  // For a consumer: a long run of batches that need no check and are in the page cache, if the
+  // index knows where it begins and ends.
+  std::optional<Records> read_cached(const ReadRequest& request);
+  // Reads from one segment, and no further than the written end. A long read may stop at an entry
+  // of the index although another batch would fit. It calls back later even if the log is gone by
+  // then, and fails if the log was truncated meanwhile or turns out to be damaged.
+  void read(const ReadRequest& request, Callback<Result<Records>> done);
 
   void advance_start(Offset offset);  // No further than the high watermark.
+  Offset origin_offset() const { return segments_.front().base(); }
   Origin origin() const;
   // Cuts to the batch boundary at or below the offset, and cuts any damage. Below the origin the
   // log restarts empty. If it meets new damage below the offset, it reports that instead.
-  void truncate(Offset offset);
+  void truncate(Offset offset, Remains remains = Remains::deleted);
   Result<> restart_at(const Origin& origin);  // Drops everything, and continues from there.
-  // A cut is not yet synced. Until it is, call no mutator but `configure`, and read no records.
-  // A truncation that removes nothing does not make the log busy.
-  bool busy() const { return cutting_; }
+  // It is being shortened. Until that is synced, call no mutator but `configure`, read no records,
+  // and rely on no offset. A truncation that removes nothing does not make the log busy.
+  bool busy() const { return state_ != State::open; }
 
-  // Records were lost that had been stored. The log shows only its intact prefix, and changes no
-  // segment until it is cut.
+  // Records were lost that had been stored. Once it is no longer busy, the log shows only its
+  // intact prefix. It changes no segment until it is cut.
   bool damaged() const { return damaged_; }
-  void verify(Offset from);  // Checks the batches from there now, as many as a fetch could hold.
 
-  // An event of its own: `counted_end` or `cleaned` rose, or `busy` ended.
+  // An event of its own: `written_end`, `counted_end`, `saved_start` or `cleaned` rose, `busy`
+  // ended, or the disk refused appends that had been waiting.
   std::function<void()> on_progress;
 
  private:
   friend class Cleaner;
   friend class Cleaning;
   friend class LogDirectory;
-  friend class Scrubber;
+  friend class TimeSearch;
 
-  struct Snapshot {
-    Offset offset;
-    Summary summary;  // Of the batches below that offset.
+  enum class State {
+    open,
+    placing_damage,  // A job is working out the intact prefix.
+    rewinding,       // A job is working out the prefix that a truncation leaves.
+    truncating,      // Memory holds the prefix, and the files are catching up.
+    restarting,      // Memory holds an empty log at a new origin, and the files are catching up.
   };
 
-  Log(World& world, PartitionName name, const Marks& marks, std::function<void()> on_damage);
+  Log(LogContext& context, PartitionName name, const Marks& marks,
+      std::shared_ptr<Strand> strand = nullptr);
 
   Result<> write(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
-  Result<> record_epochs(const EpochHistory& epochs);
-  Result<> roll();
-  void save_index(Segment& segment);
-  void save_closed_indexes();
+  void roll();
   void apply_flush_settings();
 
-  const Segment& segment_holding(Offset offset) const;
-  BatchReader reader_at(const Segment& segment, Place place) const;
-  Result<std::vector<TimedOffset>> times_in(const Segment& segment, size_t stretch, Offset limit);
-  Span whole_stretches(Offset from, size_t bytes) const;
-  std::unexpected<Error> suspect(Offset from, const Error& error);
+  void make_folder();
+  Segment* first_behind();
+  void write_behind();
+  Result<> write_waiting(Segment& segment, std::shared_ptr<File> file);
+  void note_refusal(const Error& error);
+  void retry_writing();
+  void drop_unwritten();
+  void save_index(Segment& segment);
+  void save_closed_indexes();
+
+  size_t index_of(Offset offset) const;
+  const Segment& segment_holding(Offset offset) const { return segments_[index_of(offset)]; }
+  void finish_read(const ReadRequest& request, SegmentRead::Outcome outcome,
+                   Callback<Result<Records>> done);
+  void hand_to_consumer(Segment& segment, const ReadRequest& request, Records& records) const;
 
   void request_retention();
+  std::vector<std::string_view> expired_segments() const;
   void enforce_retention();
-  std::optional<Summary> summary_before(size_t segment);
+  void drop_segments(const std::vector<std::string_view>& reasons, Summary summary);
+  void summary_before(size_t segment, Callback<std::optional<Summary>> done);
   void expire_producers(Millis idle_for);
 
-  Result<> load(const std::vector<std::string>& names);
+  // What the directory knows of a log from before this start.
+  struct LastLife {
+    bool crashed = true;
+    Offset high_watermark;
+  };
+  Result<> load(const std::vector<std::string>& names, LastLife last);
   void finish_recovery(bool stopped_cleanly);
-  std::optional<Error> rebuild(Offset limit, const EpochHistory* known, bool loading);
-  std::optional<Error> replay(Snapshot& state, Offset& limit, const EpochHistory* known);
-  Snapshot newest_snapshot(Offset limit, bool loading) const;
-  std::optional<Summary> read_summary(Offset offset) const;
+  void adopt(LogScan scan);
+  void found_damage(const Damage& damage);
+  void declare_damage(const Damage& damage);
+
+  void begin_shortening(State state);
+  void rewind();
   void restart(Offset offset, Summary summary);
   void fit_to_end();
-  void found_damage(Offset offset, const Error& error);
-  void declare_damage(const Error& error);
+  void begin_cut();
+  void clear_for_restart();
+  FolderQueue::Filter stale_files() const;
+  void set_remains_aside();
+  void cut_files();
+  void finish_cut();
 
   void request_sync(bool of_records);
   void wake();
   void work();
+  void proceed(bool progressed);
+  void report_progress() const;
   void retry_later();
   void sync(Task done);
-  Result<> save_marks(const Marks& marks);
+  void save_marks(const Marks& marks, Disk::Done done);
   Marks true_marks() const;
   void checkpoint();
-  void begin_cut();
-  void clear_for_restart();
-  void cut_files();
-  void copy_prefix(const std::shared_ptr<File>& copy);
-  void finish_cut();
-  bool is_stale(const std::string& name) const;
-  Result<> discard_if(const std::function<bool(const std::string&)>& doomed);
+  void swap_in(Segment compacted, const std::string& staged, Disk::Done done);
   void prepare_to_close();
   void when_settled(Callback<bool> done);  // False: work is left that the disk refuses.
 
+  LogContext& context_;
   World& world_;
   PartitionName name_;
   TopicSettings settings_;
   bool configured_ = false;
-  Folder folder_;
+  LogClock clock_;
+  FolderQueue files_;
+  State state_ = State::open;
 
   std::vector<Segment> segments_;  // Contiguous and never none. The last is the active one.
   Offset start_;
@@ -199,10 +228,24 @@ class Log {
   std::vector<Snapshot> waypoints_;  // Recent ones, so that a truncation rereads little.
   uint64_t bytes_since_waypoint_ = 0;
   LeaderEpoch begun_epoch_;     // Has no batch yet.
-  LeaderEpoch recorded_epoch_;  // Valid while the epochs file ends with it and matches the log.
+  LeaderEpoch recorded_epoch_;  // Valid while the epochs file matches the log up to that epoch.
   bool epochs_file_lost_ = false;
   bool damaged_ = false;
-  bool refusing_ = false;
+
+  bool has_folder_ = true;
+  bool writing_behind_ = false;  // A job is opening a file, or waits to try again.
+  std::optional<Offset> unwritten_from_;
+  size_t unwritten_bytes_ = 0;
+  std::optional<Error> refusal_;
+
+  Offset rewind_to_;
+  Remains remains_ = Remains::deleted;
+  bool remains_matter_ = false;  // The truncation waits for room to set them aside.
+
+  // A job's result is void if one of these has changed since it was asked for.
+  uint64_t shortenings_ = 0;
+  uint64_t replacements_ = 0;  // Of segments, by retention or compaction.
+  bool swapping_ = false;      // A segment's name may lead to its old file or to its new one.
 
   CleaningMarks cleaning_;
   Offset cleaned_everywhere_{0};
@@ -218,15 +261,14 @@ class Log {
   bool working_ = false;                // One piece of disk work runs at a time.
   bool sync_wanted_ = false;
   bool records_wanted_ = false;
+  bool checkpoint_wanted_ = false;
   bool retention_wanted_ = false;
-  bool cutting_ = false;
-  bool restarting_ = false;
   bool closing_ = false;
   Callback<bool> on_settled_;
 
-  std::function<void()> on_damage_;
   Timer flush_timer_;
   Timer retry_timer_;
+  Timer write_retry_timer_;
   Timer damage_timer_;
   Lifetime lifetime_;
 };

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/lookup.h"
 #include "storage/format_check.h"
 
 namespace highwater::storage {
 namespace {
 
-constexpr std::string_view kStraySuffix = ".stray";
+constexpr size_t kOpenClosedSegments = 16;
 constexpr Millis kLongestInterval = 24h * 365;
 
 }  // namespace
@@ -15,6 +16,11 @@ constexpr Millis kLongestInterval = 24h * 365;
 LogDirectory::LogDirectory(World& world, const NodeSettings& settings)
     : world_(world),
       settings_(settings),
+      context_{world, OpenFiles(world.disk.max_open_files()),
+               OpenFiles(std::min(kOpenClosedSegments, world.disk.max_open_files() / 4)),
+               [this] {
+                 if (const auto notify = on_damage) notify();
+               }},
       root_(world, ""),
       retention_timer_(world.clock),
       expiry_timer_(world.clock),
@@ -24,68 +30,73 @@ LogDirectory::LogDirectory(World& world, const NodeSettings& settings)
 
 Result<> LogDirectory::open(Task ready) {
   TRY(load());
-  return recover(std::move(ready));
+  recover(std::move(ready));
+  return {};
 }
 
 Result<> LogDirectory::check_owner() {
   TRY(check_formats(world_, settings_.log_dir));
-  const auto names = root_.list();
+  const auto names = root_.folder().list();
   TRY(names);
   return std::ranges::binary_search(*names, kIdentityFile) ? load_identity() : Result<>();
 }
 
 Result<> LogDirectory::load() {
   TRY(check_formats(world_, settings_.log_dir));
-  const auto names = root_.list();
+  const auto names = root_.folder().list();
   TRY(names);
   const bool is_new = !std::ranges::binary_search(*names, kIdentityFile);
   if (is_new) {
     directory_id_ = world_.random.uuid();
-    TRY(root_.stage(kIdentityFile, identity()));  // To refuse at once if it cannot be written.
+    // To refuse at once if it cannot be written.
+    TRY(root_.folder().stage(kIdentityFile, identity()));
   } else {
     TRY(load_identity());
   }
+  auto marker = root_.folder().read(kCleanStopFile);
+  TRY(marker);
+  found_clean_stop_ = std::move(*marker);
+  found_names_ = *names;
+  TRY(load_high_watermarks());
   for (const std::string& name : *names) TRY(load_log(name));
-  load_high_watermarks();
+  found_high_watermarks_.clear();
   return {};
 }
 
-Result<> LogDirectory::recover(Task ready) {
-  const auto names = root_.list();
-  TRY(names);
-  const bool is_new = !std::ranges::binary_search(*names, kIdentityFile);
-  if (std::ranges::binary_search(*names, kCleanStopFile)) {
-    const Words marker = root_.read(kCleanStopFile);
-    const auto epoch = WordReader(marker).number<BrokerEpoch>();
-    if (marker == clean_stop(epoch) && !any_damaged() && !is_new) clean_stop_epoch_ = epoch;
-    // Were it to come back after a power cut, it would vouch for records lost in that cut.
-    TRY(root_.discard(kCleanStopFile));
+void LogDirectory::recover(Task ready) {
+  const bool is_new = !std::ranges::binary_search(found_names_, kIdentityFile);
+  const auto epoch = WordReader(found_clean_stop_).number<BrokerEpoch>();
+  if (std::exchange(found_clean_stop_, {}) == clean_stop(epoch) && !any_damaged() && !is_new) {
+    clean_stop_epoch_ = epoch;
   }
   for (const auto& [id, log] : logs_) log->finish_recovery(clean_stop_epoch_.valid());
 
-  Task proceed = [this, names = *names, ready = std::move(ready)]() mutable {
-    root_.delete_trash(names);
+  Task proceed = [this, ready = std::move(ready)]() mutable {
+    root_.delete_trash(std::exchange(found_names_, {}));
     if (closing_) return;
     when_logs_settle([this, ready = std::move(ready)]() mutable {
       start_timers();
       ready();
     });
   };
-  if (!is_new) {
-    root_.sync_entries(std::move(proceed));
-    return {};
-  }
-  write({kIdentityFile, identity(), [this, proceed = std::move(proceed)](bool written) mutable {
-           if (!written) return world_.halt("cannot write the data directory's identity");
-           saved_identity_ = identity();
-           proceed();
-         }});
-  return {};
+  // Were the marker to come back after a power cut, it would vouch for records lost in that cut.
+  auto is_marker = [](const std::string& name) { return name == kCleanStopFile; };
+  root_.discard_if(is_marker, [this, is_new,
+                               proceed = std::move(proceed)](const Result<>& discarded) mutable {
+    if (!discarded) return world_.halt(discarded.error().message);
+    if (!is_new) return root_.sync_entries(std::move(proceed));
+    write({kIdentityFile, identity(), [this, proceed = std::move(proceed)](bool written) mutable {
+             if (!written) return world_.halt("cannot write the data directory's identity");
+             saved_identity_ = identity();
+             proceed();
+           }});
+  });
 }
 
 Result<> LogDirectory::load_identity() {
-  const Bytes stored = root_.read_bytes(kIdentityFile);
-  const Words words = unseal(stored.view());
+  const auto stored = root_.folder().read_bytes(kIdentityFile);
+  TRY(stored);
+  const Words words = unseal(stored->view());
   WordReader reader(words);
   const auto owner = reader.number<NodeId>();
   directory_id_ = reader.uuid();
@@ -95,7 +106,7 @@ Result<> LogDirectory::load_identity() {
     return fail("{} belongs to node {}, not to node {}", settings_.log_dir, owner, settings_.id);
   }
   // With one copy spoilt it counts as unsaved, so the next checkpoint mends it.
-  if (stored.view() == seal(words)) saved_identity_ = words;
+  if (stored->view() == seal(words)) saved_identity_ = words;
   return {};
 }
 
@@ -104,84 +115,88 @@ Result<> LogDirectory::load_log(const std::string& entry) {
   auto name = partition_in(entry);
   if (!name) return {};
   const auto names = world_.disk.list(entry);
-  if (!names && root_.open(entry)) return {};  // It is a file.
+  if (!names && world_.disk.open(entry)) return {};  // It is a file.
   TRY(names);
   for (const std::string& file : *names) {
     const auto marks = Marks::parse(file);
     if (!marks) continue;
-    std::unique_ptr<Log>& log = logs_[{marks->topic, name->index}];
+    const PartitionId id{marks->topic, name->index};
+    std::unique_ptr<Log>& log = logs_[id];
     if (log) {
       return fail("{} and {} in {} are the same partition", log->name().to_string(), entry,
                   settings_.log_dir);
     }
-    log = make_log(std::move(*name), *marks);
-    return log->load(*names);
+    log.reset(new Log(context_, std::move(*name), *marks));
+    const EpochEnd* stored = lookup(found_high_watermarks_, id);
+    TRY(log->load(*names, {found_clean_stop_.empty(), stored ? stored->end : kNoOffset}));
+    // The file may predate a truncation. But if the epoch agrees, so does every record up to there.
+    if (stored && stored->end <= log->end() && log->epoch_at(stored->end - 1) == stored->epoch) {
+      log->set_high_watermark(stored->end);
+    }
+    return {};
   }
   return {};
 }
 
-std::unique_ptr<Log> LogDirectory::make_log(PartitionName name, const Marks& marks) {
-  return std::unique_ptr<Log>(new Log(world_, std::move(name), marks, [this] {
-    if (const auto notify = on_damage) notify();
-  }));
-}
-
-// The file may predate a truncation. But if the epoch agrees, so does every record up to there.
-void LogDirectory::load_high_watermarks() {
-  saved_high_watermarks_ = root_.read(kHighWatermarksFile);
+Result<> LogDirectory::load_high_watermarks() {
+  auto words = root_.folder().read(kHighWatermarksFile);
+  TRY(words);
+  saved_high_watermarks_ = std::move(*words);
   for (WordReader reader(saved_high_watermarks_); reader.more();) {
-    const auto entry = logs_.find({reader.uuid(), reader.number<PartitionIndex>()});
+    const PartitionId id{reader.uuid(), reader.number<PartitionIndex>()};
     const auto offset = reader.number<Offset>();
-    const auto epoch = reader.number<LeaderEpoch>();
-    if (entry == logs_.end()) continue;
-    Log& log = *entry->second;
-    if (offset <= log.end() && log.epoch_at(offset - 1) == epoch) log.set_high_watermark(offset);
+    found_high_watermarks_[id] = {reader.number<LeaderEpoch>(), offset};
   }
   if (saved_high_watermarks_.empty()) saved_high_watermarks_ = {kFormatVersion};
+  return {};
 }
 
 void LogDirectory::bind_cluster(Uuid cluster) {
   if (std::exchange(cluster_id_, cluster) != cluster) checkpoint();
 }
 
-Result<Log*> LogDirectory::create(PartitionId id, PartitionName name,
-                                  const TopicSettings& settings) {
+Log& LogDirectory::create(PartitionId id, PartitionName name, const TopicSettings& settings) {
   CHECK(!logs_.contains(id));
-  // A folder without marks was never synced, or is not ours. In case of the latter, it is kept.
-  const std::string folder = name.to_string();
-  if (const auto found = world_.disk.list(folder); found && !found->empty()) {
-    TRY(root_.set_aside(folder, kStraySuffix));
-  }
-  const Marks marks{.topic = id.topic};
-  std::unique_ptr<Log> log = make_log(std::move(name), marks);
-  TRY(log->folder_.make());
-  TRY(log->folder_.create(marks.file_name()));
+  const auto earlier = retiring_.find(name.to_string());
+  auto strand = earlier == retiring_.end() ? nullptr : earlier->second;
+  std::unique_ptr<Log>& log = logs_[id];
+  log.reset(new Log(context_, std::move(name), {.topic = id.topic}, std::move(strand)));
+  log->has_folder_ = false;
   log->configure(settings);
-  return (logs_[id] = std::move(log)).get();
+  log->wake();
+  return *log;
 }
 
 void LogDirectory::remove(PartitionId id) {
-  const auto entry = logs_.find(id);
-  if (entry == logs_.end()) return;
-  // If this fails the log is back at the next start, and is removed again.
-  const auto trash = root_.set_aside(entry->second->name().to_string(), kTrashSuffix);
-  logs_.erase(entry);
-  // The new name is synced first, or a power cut could bring back half a log.
-  root_.sync_entries([this, id, trash] {
-    if (trash) root_.delete_trash({*trash});
-    if (!logs_.contains(id)) settled(id);
-  });
+  const auto* log = lookup(logs_, id);
+  if (log) retire(id, name_aside((*log)->name().to_string(), world_.random.next(), kTrashSuffix));
 }
 
 std::string LogDirectory::set_aside(PartitionId id) {
-  const std::string folder = logs_.at(id)->name().to_string();
-  std::string aside = root_.set_aside(folder, kStraySuffix).value_or(folder);
-  logs_.erase(id);
-  root_.sync_entries([this, id] {
-    if (!logs_.contains(id)) settled(id);
-  });
+  std::string aside =
+      name_aside(logs_.at(id)->name().to_string(), world_.random.next(), kStraySuffix);
+  retire(id, aside);
   strays_.insert(aside);
   return aside;
+}
+
+// If the rename fails the log is back at the next start, and is dealt with again.
+void LogDirectory::retire(PartitionId id, const std::string& new_name) {
+  const Log& log = *logs_.at(id);
+  const auto entry = retiring_.emplace(log.name().to_string(), log.files_.strand());
+  logs_.erase(id);
+  unsettled_.erase(id);
+  auto rename = [&disk = world_.disk, from = entry->first, new_name] {
+    std::ignore = disk.rename(from, new_name);
+  };
+  // The new name is synced first, or a power cut could bring back half a log.
+  entry->second->run(Work::metadata, std::move(rename), lifetime_.guard([this, entry, new_name] {
+    root_.sync_entries([this, entry, new_name] {
+      root_.delete_trash({new_name});
+      retiring_.erase(entry);
+      finish_if_settled();
+    });
+  }));
 }
 
 void LogDirectory::close(BrokerEpoch epoch, Task done) {
@@ -267,30 +282,33 @@ void LogDirectory::write_next() {
     if (!writes_.empty()) write_next();
     done(written.has_value());
   };
-  const Write& file = writes_.front();
-  if (auto staged = root_.stage(file.name, file.words)) {
-    root_.commit(file.name, std::move(*staged), finish);
-  } else {
-    root_.sync_entries([finish, error = staged.error()] { finish(std::unexpected(error)); });
-  }
+  Write& file = writes_.front();
+  auto stage = [name = file.name, words = std::move(file.words)](const Folder& folder) {
+    return folder.stage(name, words);
+  };
+  root_.change(std::move(stage),
+               [this, name = file.name, finish](Result<std::shared_ptr<File>> staged) {
+                 if (!staged) return finish(std::unexpected(staged.error()));
+                 root_.commit(name, std::move(*staged), finish);
+               });
 }
 
 void LogDirectory::when_logs_settle(Task done) {
   unsettled_.clear();
-  on_settled_ = nullptr;
-  if (logs_.empty()) return done();
   on_settled_ = std::move(done);
   for (const auto& [id, log] : logs_) {
     unsettled_.insert(id);
     log->when_settled([this, id](bool finished) {
       stuck_ = stuck_ || !finished;
-      settled(id);
+      unsettled_.erase(id);
+      finish_if_settled();
     });
   }
+  finish_if_settled();
 }
 
-void LogDirectory::settled(PartitionId id) {
-  if (unsettled_.erase(id) > 0 && unsettled_.empty()) std::exchange(on_settled_, nullptr)();
+void LogDirectory::finish_if_settled() {
+  if (on_settled_ && unsettled_.empty() && retiring_.empty()) std::exchange(on_settled_, nullptr)();
 }
 
 }  // namespace highwater::storage

@@ -12,7 +12,6 @@
 #include "base/node_settings.h"
 #include "base/world.h"
 #include "storage/cleaner.h"
-#include "storage/folder.h"
 #include "storage/log.h"
 #include "storage/scrubber.h"
 
@@ -27,7 +26,7 @@ class LogDirectory {
   Result<> load();
   // `ready` comes later, once recovery is synced and the marker of the last clean stop is gone for
   // good; change nothing before then.
-  Result<> recover(Task ready);
+  void recover(Task ready);
   Result<> open(Task ready);  // Both.
 
   Result<> check_owner();  // Instead of all those, for a node that keeps no logs.
@@ -40,8 +39,9 @@ class LogDirectory {
   BrokerEpoch clean_stop_epoch() const { return clean_stop_epoch_; }
 
   const std::map<PartitionId, std::unique_ptr<Log>>& logs() const { return logs_; }
-  // No log may have this id or name. It does not wait for the disk.
-  Result<Log*> create(PartitionId id, PartitionName name, const TopicSettings& settings);
+  // No log may have this id or name. It does not wait for the disk. If the folder cannot be made,
+  // the log refuses writes until it can.
+  Log& create(PartitionId id, PartitionName name, const TopicSettings& settings);
   void remove(PartitionId id);  // The name is free at once, and the files go later.
   // Like `remove`, but the files are kept, in a folder whose name it returns.
   std::string set_aside(PartitionId id);
@@ -63,8 +63,8 @@ class LogDirectory {
 
   Result<> load_identity();
   Result<> load_log(const std::string& entry);
-  std::unique_ptr<Log> make_log(PartitionName name, const Marks& marks);
-  void load_high_watermarks();
+  Result<> load_high_watermarks();
+  void retire(PartitionId id, const std::string& new_name);
   void start_timers();
   void checkpoint();
   Words identity() const;
@@ -74,16 +74,25 @@ class LogDirectory {
   void write(Write file);
   void write_next();
   void when_logs_settle(Task done);
-  void settled(PartitionId id);
+  void finish_if_settled();
 
   World& world_;
   const NodeSettings settings_;
-  Folder root_;
+  LogContext context_;
+  FolderQueue root_;
   Uuid directory_id_;
   Uuid cluster_id_;
   BrokerEpoch clean_stop_epoch_;
   std::map<PartitionId, std::unique_ptr<Log>> logs_;
   std::set<std::string> strays_;
+
+  // Of the logs whose folders are still being renamed. A new log of that name comes after that.
+  std::multimap<std::string, std::shared_ptr<Strand>> retiring_;
+
+  // As they were found at the start.
+  std::vector<std::string> found_names_;
+  Words found_clean_stop_;
+  std::map<PartitionId, EpochEnd> found_high_watermarks_;
 
   Words saved_identity_;
   Words saved_high_watermarks_;
@@ -98,6 +107,7 @@ class LogDirectory {
   Timer checkpoint_timer_;
   Scrubber scrubber_;
   Cleaner cleaner_;
+  Lifetime lifetime_;
 };
 
 }  // namespace highwater::storage

@@ -11,7 +11,6 @@ namespace highwater::storage {
 namespace {
 
 constexpr Duration kDiskRetryDelay = 250ms;
-constexpr uint64_t kCopyChunkBytes = 1 << 20;
 constexpr uint64_t kCheapToRereadBytes = 256 << 10;
 
 }  // namespace
@@ -33,11 +32,37 @@ void Log::wake() {
 }
 
 void Log::work() {
-  if (std::exchange(retention_wanted_, false) && !closing_) enforce_retention();
-  if (cutting_) return begin_cut();
+  if (!has_folder_) return make_folder();
+  if (swapping_) {
+    working_ = false;  // The swap wakes it.
+    return;
+  }
+  if (state_ == State::placing_damage || state_ == State::rewinding) return rewind();
+  if (busy()) return begin_cut();
+  if (std::exchange(retention_wanted_, false) && !closing_) return enforce_retention();
+  if (std::exchange(checkpoint_wanted_, false) && true_marks() != marks_) {
+    // What fails here is tried again at the next checkpoint.
+    return save_marks(true_marks(), [this, start = marks_.start](const Result<>& saved) {
+      sync_wanted_ = sync_wanted_ || saved;
+      proceed(marks_.start > start);
+    });
+  }
   if (sync_wanted_) return sync([] {});
   working_ = false;
-  if (on_settled_) std::exchange(on_settled_, nullptr)(true);
+  const bool stuck = writing_behind_ && refusal_;
+  if (on_settled_ && (stuck || !writing_behind_)) std::exchange(on_settled_, nullptr)(!stuck);
+}
+
+// Ends a step. The next may end the node's start or stop, and so destroy the log.
+void Log::proceed(bool progressed) {
+  auto report = lifetime_.guard([this] { report_progress(); });
+  work();
+  if (progressed) report();
+}
+
+// Whoever hears of it may replace the callback, or destroy the log.
+void Log::report_progress() const {
+  if (const auto notify = on_progress) notify();
 }
 
 // Every step can be repeated, so a failed one starts again from the top.
@@ -52,50 +77,49 @@ void Log::when_settled(Callback<bool> done) {
 }
 
 void Log::sync(Task done) {
-  std::vector<std::shared_ptr<File>> files;
+  std::shared_ptr<File> open_file;
   Offset covered = synced_;
   if (records_wanted_) {
     // After a roll only the closed segments are wanted. A sync locks the pages that it writes, so
     // one of the active segment would hold up appends, and the whole loop with them.
     const bool spares_active =
-        !cutting_ && segments_.size() > 1 && sync_asked_at_ == segments_.back().base();
-    covered = spares_active ? sync_asked_at_ : end();
+        !busy() && segments_.size() > 1 && sync_asked_at_ == segments_.back().base();
+    covered = std::min(spares_active ? sync_asked_at_ : end(), written_end());
     for (const Segment& segment :
          std::views::reverse(segments_) | std::views::drop(spares_active ? 1 : 0)) {
-      const bool was_cut = cutting_ && &segment == &segments_.back();
-      if (segment.end().offset <= synced_ && segment.size() > 0 && !was_cut) break;
-      if (segment.file) files.push_back(segment.file);
+      const bool is_active = &segment == &segments_.back();
+      if (segment.end().offset <= synced_ && segment.size() > 0 && !(is_active && busy())) break;
+      if (is_active) open_file = segment.file();
+      if (!is_active || !open_file) files_.touch(segment.name());
     }
   }
+  sync_wanted_ = false;
+  records_wanted_ = records_wanted_ && covered < sync_asked_at_;  // Again once they are written.
 
   auto finish = [this, covered, origin = segments_.front().base(), marked_origin = marks_.origin,
                  done = std::move(done)]() mutable {
     const Offset counted_before = counted_end();
-    const bool was_busy = cutting_;
+    const bool was_busy = busy();
     synced_ = std::max(synced_, covered);
     synced_origin_ = origin;
     std::erase_if(uncounted_, [&](OffsetRange append) { return append.end <= covered; });
     done();
 
-    const auto retired = [&](const std::string& name) {
-      return offset_in(name).valid() && offset_in(name) < marked_origin;
-    };
-    if (marked_origin > swept_ && !cutting_ && discard_if(retired)) swept_ = marked_origin;
+    // What cannot be deleted now goes with the next segment, or at the next start.
+    if (marked_origin > swept_ && !busy()) {
+      swept_ = marked_origin;
+      files_.discard_if([marked_origin](const std::string& name) {
+        return offset_in(name).valid() && offset_in(name) < marked_origin;
+      });
+    }
     // Progress within the active segment can wait for the next checkpoint.
     if (was_busy || closing_ || origin != marks_.origin ||
         marks_.synced < segments_.back().base()) {
       checkpoint();
     }
-
-    const bool progressed = counted_end() > counted_before || was_busy != cutting_;
-    auto notify = lifetime_.guard([notify = progressed ? on_progress : nullptr] {
-      if (notify) notify();
-    });
-    work();
-    notify();
+    proceed(counted_end() > counted_before || was_busy != busy());
   };
-  if (!folder_.sync(std::move(files), std::move(finish))) return retry_later();
-  sync_wanted_ = records_wanted_ = false;
+  files_.sync(std::move(open_file), std::move(finish));
 }
 
 Marks Log::true_marks() const {
@@ -107,140 +131,68 @@ Marks Log::true_marks() const {
           cleaning_};
 }
 
-Result<> Log::save_marks(const Marks& marks) {
-  if (marks != marks_) TRY(folder_.rename(marks_.file_name(), marks.file_name()));
-  marks_ = marks;
-  return {};
+void Log::save_marks(const Marks& marks, Disk::Done done) {
+  if (marks == marks_) return done({});
+  auto rename = [from = marks_.file_name(), to = marks.file_name()](const Folder& folder) {
+    return folder.rename(from, to);
+  };
+  files_.change(std::move(rename),
+                [this, marks, done = std::move(done)](const Result<>& renamed) mutable {
+                  if (renamed) marks_ = marks;
+                  done(renamed);
+                });
 }
 
-// What fails here is tried again at the next one.
 void Log::checkpoint() {
-  if (cutting_) return;
-  if (epochs_file_lost_ && !damaged_) std::ignore = record_epochs(summary_.epochs);
-  if (true_marks() != marks_ && save_marks(true_marks())) request_sync(false);
-}
-
-void Log::begin_cut() {
-  synced_ = std::min(synced_, end());
-  Marks marks = true_marks();
-  if (restarting_) marks = {marks_.topic, marks_.origin, marks_.start, marks_.origin, kNoOffset};
-  const auto names = folder_.list();
-  if (!names || !save_marks(marks)) return retry_later();
-
-  if (restarting_) return folder_.sync_entries([this] { clear_for_restart(); });
-  const Segment& active = segments_.back();
-  if (active.size() == active.file_size() &&
-      std::ranges::none_of(*names, [&](const std::string& name) { return is_stale(name); })) {
-    return finish_cut();
+  if (busy()) return;
+  if (epochs_file_lost_ && !damaged_) {
+    Words words{kFormatVersion};
+    summary_.epochs.write(words);
+    epochs_file_lost_ = false;
+    files_.write(kEpochsFile, std::move(words),
+                 [this](const Result<>& written) { epochs_file_lost_ = !written; });
+    request_sync(false);
   }
-  folder_.sync_entries([this] { cut_files(); });
+  if (true_marks() == marks_) return;
+  checkpoint_wanted_ = true;
+  wake();
 }
 
-// The old segments go before the new summary comes, so that it is never taken for theirs.
-void Log::clear_for_restart() {
-  const std::string old_summary = file_name(marks_.origin, kSummarySuffix);
-  const auto cleared = discard_if([&](const std::string& name) {
-    return name == kEpochsFile || (offset_in(name).valid() && name != old_summary);
-  });
-  if (!cleared) return retry_later();
-
-  folder_.sync_entries([this] {
-    const std::string name = file_name(end(), kSummarySuffix);
-    auto staged = folder_.stage(name, origin_.encode(end()));
-    if (!staged) return retry_later();
-    folder_.commit(name, std::move(*staged), [this](const Result<>& committed) {
-      if (!committed) return retry_later();
-      restarting_ = false;
-      synced_ = synced_origin_ = swept_ = end();
-      begin_cut();
-    });
-  });
-}
-
-// Whether the file describes batches that are no longer in the log. Such a file is gone for good
-// before the log grows again, so it can never be believed about other batches at those offsets.
-bool Log::is_stale(const std::string& name) const {
-  const Offset offset = offset_in(name);
-  if (!offset.valid()) return name.ends_with(kStagedSuffix);
-  if (offset < marks_.origin) return true;
-  if (name.ends_with(kSummarySuffix)) return offset > end();
-  const Segment& active = segments_.back();
-  if (name.ends_with(kIndexSuffix) && offset == active.base()) {
-    return !active.saved_end.valid() || active.saved_end > end();
-  }
-  // Below the active segment, only a compaction leaves files that belong to no segment.
-  return !std::ranges::binary_search(segments_, offset, {}, &Segment::base);
-}
-
-Result<> Log::discard_if(const std::function<bool(const std::string&)>& doomed) {
-  const auto names = folder_.list();
-  TRY(names);
-  for (const std::string& name : *names) {
-    if (doomed(name)) TRY(folder_.discard(name));
-  }
-  return {};
-}
-
-void Log::cut_files() {
-  if (!discard_if([&](const std::string& name) { return is_stale(name); })) return retry_later();
-  Segment& active = segments_.back();
-  if (active.saved_end > end()) active.saved_end = kNoOffset;
-
-  // A socket reads the file as it sends, so cutting in place could hand a consumer other records
-  // than the ones it was promised.
-  if (active.size() < active.sent) {
-    const auto copy = folder_.stage(file_name(active.base(), kSegmentSuffix));
-    return copy ? copy_prefix(*copy) : retry_later();
-  }
-  if (active.size() < active.file_size() && !active.file->truncate(active.size())) {
-    return retry_later();
-  }
-  finish_cut();
-}
-
-void Log::copy_prefix(const std::shared_ptr<File>& copy) {
-  const Segment& active = segments_.back();
-  if (const uint64_t left = active.size() - copy->size(); left > 0) {
-    auto append = [this, copy](const Result<Bytes>& bytes) {
-      if (bytes && copy->append(Chain(*bytes))) return copy_prefix(copy);
-      std::ignore = copy->truncate(0);  // Others may need the space meanwhile.
-      retry_later();
-    };
-    return world_.disk.read({active.file, copy->size(), std::min(left, kCopyChunkBytes)},
-                            lifetime_.guard(std::move(append)));
-  }
-  folder_.commit(file_name(active.base(), kSegmentSuffix), copy,
-                 [this, copy](const Result<>& done) {
-                   if (!done) return retry_later();
-                   segments_.back().file = copy;
-                   segments_.back().sent = 0;
-                   world_.events.emit(
-                       EventKind::segment_copied, name_,
-                       "copied {} bytes to a new file to cut at offset {}, because the old one may "
-                       "still be on its way to a consumer",
-                       copy->size(), end());
-                   finish_cut();
-                 });
-}
-
-void Log::finish_cut() {
-  request_sync(true);
-  sync([this] {
-    cutting_ = false;
-    // Not sooner: a power cut could still have brought back a segment that compaction replaced.
-    save_closed_indexes();
+// The rename is the commit: a log that is loaded drops the segments that an earlier one covers.
+// Whoever is still sending from the old files keeps them open, unchanged. Memory must follow the
+// rename even if a truncation has begun meanwhile, so that waits.
+void Log::swap_in(Segment compacted, const std::string& staged, Disk::Done done) {
+  swapping_ = true;
+  ++replacements_;
+  auto rename = [staged, name = compacted.name()](const Folder& folder) {
+    return folder.rename(staged, name);
+  };
+  files_.change(std::move(rename), [this, compacted = std::move(compacted),
+                                    done = std::move(done)](const Result<>& renamed) mutable {
+    swapping_ = false;
+    ++replacements_;
+    if (renamed && state_ != State::restarting) {
+      const auto first = std::ranges::find(segments_, compacted.base(), &Segment::base);
+      const auto last = std::ranges::find(segments_, compacted.end().offset, &Segment::base);
+      // It has no aborted transactions: their records were here or earlier, and are gone.
+      *first = std::move(compacted);
+      segments_.erase(first + 1, last);
+    }
+    wake();
+    done(renamed);
   });
 }
 
 void Log::prepare_to_close() {
   closing_ = true;
-  if (!cutting_ && !damaged_ && segments_.back().size() > kCheapToRereadBytes &&
-      segments_.back().saved_end != end()) {
-    save_index(segments_.back());
-    std::ignore = folder_.write(file_name(end(), kSummarySuffix), summary_.encode(end()));
+  Segment& active = segments_.back();
+  if (!busy() && !damaged_ && !first_behind() && active.size() > kCheapToRereadBytes &&
+      active.saved_end != end()) {
+    save_index(active);
+    files_.write(file_name(end(), kSummarySuffix), summary_.encode(end()));
   }
   checkpoint();
-  if (synced_ < end() || folder_.unsynced()) request_sync(true);
+  if (synced_ < end() || files_.unsynced() || !has_folder_) request_sync(true);
 }
 
 }  // namespace highwater::storage

@@ -29,21 +29,20 @@ void Scrubber::step() {
     if (id != current_) left_ = {Offset(0), log->end()};
     current_ = id;
     if (log->busy() || log->damaged()) continue;
-    const Span span = log->whole_stretches(left_.base, kScrubChunkBytes);
-    if (span.range.length > 0 && span.base < left_.end) return read(span);
+    left_.base = std::max(left_.base, log->origin_offset());
+    if (left_.base < std::min(left_.end, log->written_end())) return read(*log);
   }
   start();
 }
 
-void Scrubber::read(const Span& span) {
-  left_.base = span.end;
-  world_.disk.read(span.range, lifetime_.guard([this, span](const Result<Bytes>& bytes) {
-    // A failure only makes the log look for itself, so a read that a cut overtook does no harm.
-    if (const auto entry = logs_.find(current_); entry != logs_.end()) {
-      std::ignore = entry->second->check(span, bytes);
-    }
-    step_after(std::max(static_cast<int64_t>(span.range.length), kLeastChargeBytes));
-  }));
+// The log itself acts on any damage that a read finds.
+void Scrubber::read(Log& log) {
+  log.read({left_.base, left_.end, kScrubChunkBytes},
+           lifetime_.guard([this](const Result<Records>& records) {
+             const auto bytes = static_cast<int64_t>(records ? records->size() : 0);
+             left_.base = bytes > 0 ? records->end : left_.end;
+             step_after(std::max(bytes, kLeastChargeBytes));
+           }));
 }
 
 void Scrubber::step_after(int64_t bytes) {

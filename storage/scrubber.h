@@ -1,7 +1,7 @@
 #pragma once
 
-// Rereads every log slowly in the background. Consumers are served by sendfile, which checks
-// nothing, so without this a rotten batch could stay unnoticed until its last good copy is gone.
+// Rereads every log slowly in the background. Without this, a rotten batch that nobody reads could
+// stay unnoticed until its last good copy is gone.
 
 #include <map>
 #include <memory>
@@ -23,7 +23,7 @@ class Scrubber {
 
  private:
   void step();
-  void read(const Span& span);
+  void read(Log& log);
   void step_after(int64_t bytes);
 
   World& world_;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kMaxStretches = 16'384;
 constexpr size_t kMaxRecent = 128;
-constexpr int32_t kMaxIndexInterval = 1 << 20;  // Lookups read a stretch on the loop.
+constexpr int32_t kMaxIndexInterval = 1 << 20;  // Each read checks its first stretch whole.
 
 }  // namespace
 
@@ -43,6 +43,12 @@ Place Segment::floor(Offset offset, uint64_t position) const {
   const auto later = std::ranges::partition_point(stretches_, within, &Stretch::start);
   CHECK(later != stretches_.begin());
   return std::prev(later)->start;
+}
+
+Place Segment::ceiling(Offset offset) const {
+  const Place below = floor(offset);
+  if (below.offset == offset || offset >= end_.offset) return below;
+  return end_of_stretch(stretch_holding(offset));
 }
 
 void Segment::add(const kafka::BatchHeader& header, WallTime now, int32_t index_interval) {
@@ -102,8 +108,9 @@ void Segment::load_index(Words words, Offset limit) {
                  static_cast<uint64_t>(reader.between(static_cast<int64_t>(low.position),
                                                       static_cast<int64_t>(high.position)))};
   };
-  Segment loaded(base_, file);
-  loaded.end_ = place(end_, {limit, file_size()});
+  Segment loaded(base_);
+  loaded.file_size = file_size;
+  loaded.end_ = place(end_, {limit, file_size});
   loaded.first_time_ = reader.time();
   loaded.added_at_ = reader.time();
   loaded.aborted = AbortedIndex::read(reader);

@@ -13,7 +13,8 @@ namespace highwater::storage {
 class SegmentWriter {
  public:
   SegmentWriter(const Segment& first_source, std::shared_ptr<File> file, int32_t index_interval)
-      : segment_(first_source.base(), std::move(file)),
+      : segment_(first_source.base()),
+        file_(std::move(file)),
         index_interval_(index_interval),
         first_time_(first_source.first_time()) {}
 
@@ -29,14 +30,16 @@ class SegmentWriter {
     gap_ = filler;
   }
 
-  Result<> flush() { return segment_.file->append(Chain(Bytes(std::exchange(unwritten_, {})))); }
+  Result<> flush() { return file_->append(Chain(Bytes(std::exchange(unwritten_, {})))); }
 
   Result<> finish() {
     close_gap();
+    segment_.file_size = segment_.size();
     return flush();
   }
 
   const Segment& segment() const { return segment_; }
+  const std::shared_ptr<File>& file() const { return file_; }
 
  private:
   void close_gap() {
@@ -51,6 +54,7 @@ class SegmentWriter {
   }
 
   Segment segment_;
+  std::shared_ptr<File> file_;
   int32_t index_interval_;
   WallTime first_time_;
   std::optional<kafka::Filler> gap_;

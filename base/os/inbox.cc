@@ -99,7 +99,7 @@ void Inbox::split_off_frames() {
   // Cut to size first, so that a frame which is kept for long does not pin a mostly empty buffer.
   resize(filled_);
   const std::shared_ptr<char> shared = std::move(buffer_);
-  frames_ = Bytes(shared, {shared.get(), whole});
+  frames_ = Bytes(shared, {shared.get(), filled_}).sub(0, whole);
   last_frames_bytes_ = whole;
   capacity_ = 0;
   filled_ -= whole;

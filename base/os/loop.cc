@@ -29,10 +29,11 @@ Loop::Loop() : reactor_(std::make_unique<Reactor>()) {}
 
 Loop::~Loop() {
   turn([this] { stop(); });
-  workers_.finish();
+  for (Workers& pool : pools_) pool.finish();
   // What a task owns may, as it is destroyed, cancel a timer or leave another task.
   while (!ready_.empty() || !deferred_.empty() || !flushes_.empty() || !costly_.empty() ||
-         !timers_.empty()) {
+         !timers_.empty() || !unlocked_.empty()) {
+    std::exchange(unlocked_, {});
     std::exchange(ready_, {});
     std::exchange(deferred_, {});
     std::exchange(flushes_, {});
@@ -84,6 +85,7 @@ void Loop::run() {
     reactor_->io.poll();  // Whatever else is ready joins this turn.
     if (!ready_.empty()) turn([this] { run_all(ready_); });
   }
+  for (Workers& pool : pools_) pool.finish();  // Their jobs use what is about to be torn down.
   const std::lock_guard last_turn_is_over(turn_mutex_);
 }
 
@@ -92,7 +94,11 @@ void Loop::turn(Task event) {
   turn_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   // Even an event that never runs is kept, so that what it owns is not destroyed on this thread
   // while another tears the logic down.
-  deferred_.push_back(std::move(event));
+  if (stopped_) {
+    deferred_.push_back(std::move(event));
+  } else {
+    std::exchange(event, nullptr)();
+  }
   run_deferred_and_flushes();
   if (!costly_.empty()) run_costly_tasks();
   if (!stopped_) set_alarm();
@@ -108,9 +114,35 @@ void Loop::post(Task event) {
              [this, event = std::move(event)]() mutable { ready_.push_back(std::move(event)); });
 }
 
+void Loop::offload(Pool pool, Task job, Task done) {
+  workers(pool).submit([this, job = std::move(job), done = std::move(done)]() mutable {
+    if (!stopped_) std::exchange(job, nullptr)();
+    turn(std::move(done));
+  });
+}
+
+void Loop::run_unlocked(Task job, Task done) {
+  unlocked_.push_back({std::move(job), std::move(done)});
+}
+
+// Another thread may take a turn meanwhile, and run the tasks that this one has deferred so far.
+void Loop::run_unlocked_jobs() {
+  std::vector<Job> jobs = std::exchange(unlocked_, {});
+  turn_thread_.store({}, std::memory_order_relaxed);
+  turn_mutex_.unlock();
+  for (Job& job : jobs) std::exchange(job.work, nullptr)();
+  turn_mutex_.lock();
+  turn_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  for (Job& job : jobs) stopped_ ? defer(std::move(job.done)) : std::exchange(job.done, nullptr)();
+}
+
 void Loop::run_deferred_and_flushes() {
-  while (!stopped_ && !(deferred_.empty() && flushes_.empty())) {
-    run_all(deferred_.empty() ? flushes_ : deferred_);
+  while (!stopped_ && !(unlocked_.empty() && deferred_.empty() && flushes_.empty())) {
+    if (unlocked_.empty()) {
+      run_all(deferred_.empty() ? flushes_ : deferred_);
+    } else {
+      run_unlocked_jobs();
+    }
   }
 }
 

@@ -7,12 +7,14 @@
 // no other thread can begin one. To tear down, stop the loop, destroy the logic, then what it ran
 // on, and the loop last.
 
+#include <array>
 #include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -47,41 +49,51 @@ class Loop final : public Clock {
   void stop();
 
   // These three are for use outside a turn; `post` is safe anywhere.
-  void run();             // Serves sockets, timers and posted events until the loop is stopped.
+  void run();  // Serves sockets, timers and posted events until it is stopped and no job runs.
   void turn(Task event);  // Runs a whole turn on the calling thread, unless the loop is stopped.
   void post(Task event);  // Leaves the event for the thread that is in `run`.
 
   // Whether the calling thread is in a turn of this loop. Safe anywhere.
   bool in_turn() const;
 
-  Workers& workers() { return workers_; }
+  // Threads for calls that block. Each pool has its own, so that one which is slow starves no
+  // other.
+  enum class Pool { sync, metadata, read, compute, bulk, housekeeping };
 
-  // Calls `work` on a worker, and then `done` with its result as an event.
-  template <class Work, class Done>
-  void offload(Work work, Done done) {
-    workers_.submit([this, work = std::move(work), done = std::move(done)]() mutable {
-      turn([result = work(), done = std::move(done)]() mutable { done(std::move(result)); });
-    });
-  }
+  Workers& workers(Pool pool = Pool::housekeeping) { return pools_.at(std::to_underlying(pool)); }
+
+  // Calls `job` on a worker, and then `done` as an event. Once the loop has stopped, neither.
+  void offload(Pool pool, Task job, Task done);
+
+  // Likewise, but the thread of this turn calls the job, with the lock released, before the turn's
+  // deferred tasks. That saves two thread switches.
+  void run_unlocked(Task job, Task done);
 
  private:
   friend class Socket;
   struct Reactor;
 
-  static constexpr size_t kWorkerThreads = 8;
+  struct Job {
+    Task work;
+    Task done;
+  };
 
+  void run_unlocked_jobs();
   void run_deferred_and_flushes();
   void run_costly_tasks();
   void run_all(std::vector<Task>& tasks);
   void fire_timers();
   void set_alarm();
 
-  Workers workers_{kWorkerThreads};
+  // In the order of Pool.
+  std::array<Workers, 6> pools_{Workers(8), Workers(4), Workers(8),
+                                Workers(2), Workers(1), Workers(2)};
   std::vector<Task> ready_;  // Touched only by the thread in `run`.
 
   std::mutex turn_mutex_;  // Guards the members of this group, and all logic.
   std::atomic<std::thread::id> turn_thread_;
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
+  std::vector<Job> unlocked_;
   std::vector<Task> deferred_;
   std::vector<Task> flushes_;
   std::deque<Task> costly_;

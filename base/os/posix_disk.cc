@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,11 +21,12 @@ constexpr mode_t kFileMode = 0666;  // Less the umask.
 
 // A failed sync halts the node, which a lack of descriptors must not. `neighbour` is one that is
 // open already, through which the whole file system can be synced.
-Result<> sync_entries(const fs::path& directory, int neighbour = -1) {
-  const Descriptor opened(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+Result<> sync_path(const fs::path& path, int flags, int neighbour = -1) {
+  const Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
+  if (!opened.valid() && errno == ENOENT && flags != O_DIRECTORY) return {};
   if (!opened.valid() && errno == EMFILE && neighbour >= 0 && ::syncfs(neighbour) == 0) return {};
   if (!opened.valid() || ::fsync(opened.get()) != 0) {
-    return fail("cannot sync {}: {}", directory.native(), error_text());
+    return fail("cannot sync {}: {}", path.native(), error_text());
   }
   return {};
 }
@@ -50,7 +52,7 @@ Result<> create_synced_directories(const fs::path& directory) {
   for (const fs::path& name : directory) {
     if (std::error_code ignored; !fs::is_directory(parent / name, ignored)) {
       TRY(create_one_directory(parent / name));
-      TRY(sync_entries(parent));
+      TRY(sync_path(parent, O_DIRECTORY));
     }
     parent /= name;
   }
@@ -91,7 +93,7 @@ Result<std::shared_ptr<File>> PosixDisk::open_file(const std::string& path, int 
   if (!file.valid() || ::fstat(file.get(), &status) != 0) {
     return fail("cannot open {}: {}", whole, error_text());
   }
-  return std::make_shared<PosixFile>(loop_.workers(), whole, std::move(file), status.st_size);
+  return std::make_shared<PosixFile>(&loop_, whole, std::move(file), status.st_size);
 }
 
 Result<> PosixDisk::make_directory(const std::string& path) {
@@ -121,28 +123,62 @@ Result<> PosixDisk::rename(const std::string& from, const std::string& to) {
   return {};
 }
 
-void PosixDisk::read(FileRange range, Callback<Result<Bytes>> done) {
+void PosixDisk::in_pool(Loop::Pool pool, std::move_only_function<Result<>()> call, Done done) {
+  auto result = std::make_shared<Result<>>();
   loop_.offload(
-      [range = std::move(range)] { return range.file->read(range.position, range.length); },
-      std::move(done));
+      pool, [result, call = std::move(call)]() mutable { *result = call(); },
+      [result, done = std::move(done)]() mutable { done(std::move(*result)); });
 }
 
 void PosixDisk::sync(std::shared_ptr<File> file, Done done) {
   auto ours = std::dynamic_pointer_cast<PosixFile>(std::move(file));
   CHECK(ours != nullptr);
-  loop_.offload([ours = std::move(ours)] { return ours->sync(); }, std::move(done));
+  in_pool(Loop::Pool::sync, [ours = std::move(ours)] { return ours->sync(); }, std::move(done));
+}
+
+void PosixDisk::sync_closed(const std::string& path, Done done) {
+  in_pool(
+      Loop::Pool::sync,
+      [whole = root_ / path, lock = lock_.get()] { return sync_path(whole, 0, lock); },
+      std::move(done));
 }
 
 void PosixDisk::sync_directory(const std::string& directory, Done done) {
-  loop_.offload(
-      [whole = root_ / directory, lock = lock_.get()] { return sync_entries(whole, lock); },
+  in_pool(
+      Loop::Pool::sync,
+      [whole = root_ / directory, lock = lock_.get()] {
+        return sync_path(whole, O_DIRECTORY, lock);
+      },
       std::move(done));
 }
 
 void PosixDisk::remove(const std::string& path, Done done) {
-  loop_.offload([whole = root_ / path] { return remove_tree(whole); }, std::move(done));
+  in_pool(
+      Loop::Pool::housekeeping, [whole = root_ / path] { return remove_tree(whole); },
+      std::move(done));
 }
 
-void PosixDisk::compute(Job job, Done done) { loop_.offload(std::move(job), std::move(done)); }
+void PosixDisk::run(Work work, Task job, Task done) {
+  const auto in = [&](Loop::Pool pool) { loop_.offload(pool, std::move(job), std::move(done)); };
+  switch (work) {
+    case Work::brief:
+      return loop_.run_unlocked(std::move(job), std::move(done));
+    case Work::metadata:
+      return in(Loop::Pool::metadata);
+    case Work::read:
+      return in(Loop::Pool::read);
+    case Work::compute:
+      return in(Loop::Pool::compute);
+    case Work::bulk:
+      return in(Loop::Pool::bulk);
+  }
+}
+
+// Clients may take half of the descriptors and peers a quarter, and jobs open files in passing.
+size_t PosixDisk::max_open_files() const {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur / 8;
+}
 
 }  // namespace highwater::os

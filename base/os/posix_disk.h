@@ -29,17 +29,19 @@ class PosixDisk final : public Disk {
   Result<> rename(const std::string& from, const std::string& to) override;
   DiskSpace space() override;
 
-  void read(FileRange range, Callback<Result<Bytes>> done) override;
   void sync(std::shared_ptr<File> file, Done done) override;
+  void sync_closed(const std::string& path, Done done) override;
   void sync_directory(const std::string& directory, Done done) override;
   void remove(const std::string& path, Done done) override;
-  void compute(Job job, Done done) override;
+  void run(Work work, Task job, Task done) override;
+  size_t max_open_files() const override;
 
  private:
   PosixDisk(Loop& loop, std::filesystem::path root, Descriptor lock)
       : loop_(loop), root_(std::move(root)), lock_(std::move(lock)) {}
 
   Result<std::shared_ptr<File>> open_file(const std::string& path, int flags);
+  void in_pool(Loop::Pool pool, std::move_only_function<Result<>()> call, Done done);
 
   Loop& loop_;
   const std::filesystem::path root_;

@@ -42,7 +42,7 @@ int write_pieces(int file, std::span<iovec> pieces, uint64_t position) {
 
 // Closing a removed file frees its blocks, which is slow.
 PosixFile::~PosixFile() {
-  workers_.submit([closing = std::move(descriptor_)] {});
+  if (loop_ && loop_->in_turn()) loop_->workers().submit([closing = std::move(descriptor_)] {});
 }
 
 Result<Bytes> PosixFile::read(uint64_t position, size_t length) const {
@@ -82,6 +82,13 @@ Result<> PosixFile::truncate(uint64_t size) {
   size_ = size;
   return {};
 }
+
+std::optional<FileRange> PosixFile::cached(uint64_t position, size_t length) {
+  if (!seems_cached(position, length)) return std::nullopt;
+  return FileRange{shared_from_this(), position, length};
+}
+
+void PosixFile::drop_clean_pages() { ::posix_fadvise(descriptor(), 0, 0, POSIX_FADV_DONTNEED); }
 
 Result<> PosixFile::sync() const {
   if (::fdatasync(descriptor()) != 0) return fail("cannot sync {}: {}", path_, error_text());

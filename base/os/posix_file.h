@@ -9,23 +9,23 @@
 
 #include "base/disk.h"
 #include "base/os/descriptor.h"
-#include "base/os/workers.h"
+#include "base/os/loop.h"
 
 namespace highwater::os {
 
-class PosixFile final : public File {
+class PosixFile final : public File, public std::enable_shared_from_this<PosixFile> {
  public:
-  PosixFile(Workers& workers, std::string path, Descriptor descriptor, uint64_t size)
-      : workers_(workers),
-        path_(std::move(path)),
-        descriptor_(std::move(descriptor)),
-        size_(size) {}
+  // Without a loop, it is closed by whichever thread destroys it.
+  PosixFile(Loop* loop, std::string path, Descriptor descriptor, uint64_t size)
+      : loop_(loop), path_(std::move(path)), descriptor_(std::move(descriptor)), size_(size) {}
   ~PosixFile() override;
 
   uint64_t size() const override { return size_; }
   Result<Bytes> read(uint64_t position, size_t length) const override;
   Result<> append(const Chain& bytes) override;
   Result<> truncate(uint64_t size) override;
+  std::optional<FileRange> cached(uint64_t position, size_t length) override;
+  void drop_clean_pages() override;
 
   int descriptor() const { return descriptor_.get(); }
   Result<> sync() const;
@@ -40,7 +40,7 @@ class PosixFile final : public File {
  private:
   std::optional<uint64_t> first_uncached(uint64_t position, size_t length) const;
 
-  Workers& workers_;
+  Loop* loop_;
   const std::string path_;
   Descriptor descriptor_;
   std::atomic<uint64_t> size_;

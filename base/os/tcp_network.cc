@@ -172,11 +172,7 @@ class TcpConnection final : public Connection {
       case Outbox::Progress::socket_full:
         return socket_->when_writable(resume_flushing());
       case Outbox::Progress::needs_disk:
-        return loop_.workers().submit(
-            [&loop = loop_, job = outbox_.disk_job(), resume = resume_flushing()]() mutable {
-              job();
-              loop.turn(std::move(resume));
-            });
+        return loop_.offload(Loop::Pool::read, outbox_.disk_job(), resume_flushing());
     }
   }
 

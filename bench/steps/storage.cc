@@ -21,22 +21,37 @@ struct Scratch {
   std::string path = std::filesystem::temp_directory_path() / "highwater-steps-XXXXXX";
 };
 
+void append_to(storage::Log& log, kafka::Batch& batch) {
+  batch.stamp(log.end(), LeaderEpoch(0));
+  CHECK(log.append(batch).has_value());
+}
+
 // One life of a data directory. It ends as a kill would, with nothing synced.
 class Life {
  public:
   explicit Life(const Scratch& scratch)
       : disk_(os::PosixDisk::lock(loop_, scratch.path).value()), store_(loop_, scratch.path) {
     settings_.id = NodeId(1);
-    directory_.emplace(world_, settings_);
-    CHECK(directory_->open([this] { loop_.stop(); }).has_value());
+    CHECK(directory_.emplace(world_, settings_).load().has_value());
   }
   ~Life() {
     loop_.turn([this] { loop_.stop(); });
+    loop_.run();
   }
 
-  storage::Log& create_log() {
+  Disk& disk() { return *disk_; }
+
+  // With its first batch, after which appends go straight to the file.
+  storage::Log& create_log(kafka::Batch& first) {
+    loop_.turn([&] {
+      directory_->recover([&] {
+        storage::Log& log = directory_->create(kOrders, {"orders", kOrders.index}, {});
+        log.on_progress = [this] { loop_.stop(); };
+        append_to(log, first);
+      });
+    });
     loop_.run();
-    return *directory_->create(kOrders, {"orders", kOrders.index}, {}).value();
+    return found_log();
   }
   storage::Log& found_log() { return *directory_->logs().at(kOrders); }
 
@@ -59,14 +74,11 @@ class Life {
   std::optional<storage::LogDirectory> directory_;
 };
 
-void append_to(storage::Log& log, kafka::Batch& batch) {
-  batch.stamp(log.end(), LeaderEpoch(0));
-  CHECK(log.append(batch).has_value());
-}
-
 // Returns where it ends.
-Offset fill(storage::Log& log, int64_t records_in_a_batch) {
+Offset fill(const Scratch& scratch, int64_t records_in_a_batch) {
   kafka::Batch batch = sample_batch(records_in_a_batch, 1024);
+  Life life(scratch);
+  storage::Log& log = life.create_log(batch);
   while (log.size_bytes() < kLogBytes) append_to(log, batch);
   return log.end();
 }
@@ -81,7 +93,7 @@ void append(benchmark::State& state) {
     if (!log || log->size_bytes() > kLogBytes) {
       state.PauseTiming();
       life.reset();
-      log = &life.emplace(scratch.emplace()).create_log();
+      log = &life.emplace(scratch.emplace()).create_log(batch);
       state.ResumeTiming();
     }
     append_to(*log, batch);
@@ -94,18 +106,32 @@ BENCHMARK(append)
     ->Args({15, 1024})
     ->Args({500, 1024});
 
-// Finds the batch that holds a random offset, and reads it.
+// The job that reads and checks the batch at a random offset, from its entry of the index on.
 void read_by_offset(benchmark::State& state) {
   const Scratch scratch;
+  const Offset end = fill(scratch, state.range(0));
   Life life(scratch);
-  storage::Log& log = life.create_log();
-  const Offset end = fill(log, state.range(0));
+  const storage::Folder folder(life.disk(), "orders-0");
+  storage::LogScan scan{.folder = folder,
+                        .segments = {storage::Segment(Offset(0))},
+                        .index_interval = TopicSettings().index_interval_bytes};
+  const auto file = folder.open(scan.segments.front().name()).value();
+  scan.segments.front().file_size = file->size();
+  CHECK(scan.rewind(end, nullptr).has_value());
+  const storage::Segment& segment = scan.segments.front();
   Random random(1);
   while (state.KeepRunning()) {
     const Offset wanted(random.between(0, end.value - 1));
-    const storage::Span span = log.locate(wanted, end, 1, true).value();
-    CHECK(span.base <= wanted && wanted < span.end);
-    CHECK(span.range.file->read(span.range.position, span.range.length).has_value());
+    const storage::SegmentRead read{{wanted, end, 1},
+                                    folder,
+                                    {},
+                                    file,
+                                    segment.floor(wanted),
+                                    segment.ceiling(wanted + 1).position,
+                                    file->size(),
+                                    scan.summary->epochs};
+    const storage::Records records = read().value().records;
+    CHECK(records.base <= wanted && wanted < records.end);
   }
 }
 BENCHMARK(read_by_offset)->ArgName("records")->Arg(1)->Arg(15);
@@ -113,7 +139,7 @@ BENCHMARK(read_by_offset)->ArgName("records")->Arg(1)->Arg(15);
 // Checks every batch of an active segment after a kill, and rebuilds its index.
 void recover_64_mib(benchmark::State& state) {
   const Scratch scratch;
-  const Offset end = fill(Life(scratch).create_log(), state.range(0));
+  const Offset end = fill(scratch, state.range(0));
   while (state.KeepRunning()) CHECK(Life(scratch).found_log().end() == end);
   state.SetBytesProcessed(state.iterations() * int64_t{kLogBytes});
 }

@@ -35,16 +35,40 @@ class Call {
   }
 
   // Runs `write` when it may append to these partitions, which it must do at once, or with the
-  // refusal. No later request of the connection starts before that, so none overtakes it.
+  // refusal.
   void admit(Transactions& transactions, TransactionalWrite wish, Duration timeout,
              Callback<Outcome<>> write) {
-    being_admitted = true;
+    enter(Stage::waiting);
     admission_ = transactions.admit(std::move(wish), timeout,
                                     [this, write = std::move(write)](Outcome<> outcome) mutable {
-                                      being_admitted = false;
-                                      on_finished_.request();
+                                      enter(Stage::taken_effect);
                                       write(std::move(outcome));
                                     });
+  }
+
+  // How far a write has got. Until it has taken effect, no later one of its connection may.
+  enum class Stage {
+    validating,            // In this turn.
+    validating_on_worker,  // A connection has one worker at a time, so it cannot hog them.
+    validated,             // The session calls `proceed` once the writes before it took effect.
+    waiting,               // For room in its partitions, or for its transaction's coordinator.
+    taken_effect,
+  };
+  Stage stage() const { return stage_; }
+  void enter(Stage stage) {
+    stage_ = stage;
+    on_finished_.request();
+  }
+  Task proceed;
+
+  // Runs `next` once `ready` holds, or when the time is up. It asks on news of these partitions.
+  void wait_until(Waits& waits, std::vector<PartitionId> partitions, Duration timeout,
+                  std::move_only_function<bool()> ready, Task next) {
+    enter(Stage::waiting);
+    hold_.emplace(waits, std::move(partitions), timeout,
+                  [ready = std::move(ready), next = std::move(next)](bool last) mutable {
+                    if (next && (ready() || last)) std::exchange(next, nullptr)();
+                  });
   }
 
   // Makes an attempt now, and again on news of these partitions, until one finishes the call. The
@@ -62,10 +86,10 @@ class Call {
   Lifetime lifetime;
   const Connection* connection = nullptr;
   Instant began;
+  size_t request_bytes = 0;
   size_t held_bytes = 0;  // Roughly, until it is answered.
   ErrorCode first_error = ErrorCode::none;
   bool finished = false;
-  bool being_admitted = false;
   std::optional<Frame> frame;          // None for acks=0.
   std::optional<std::string> closing;  // Why, if the connection is to close instead.
 
@@ -73,6 +97,8 @@ class Call {
   kafka::RequestHeader header_;
   const std::string& listener_;
   EndOfTurn& on_finished_;
+  Stage stage_ = Stage::taken_effect;
+  std::optional<Waits::Wait> hold_;
   std::optional<Waits::Wait> wait_;
   std::unique_ptr<Admission> admission_;
 };

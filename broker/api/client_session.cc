@@ -7,6 +7,7 @@ namespace {
 
 constexpr int16_t kProduce = kafka::ProduceRequest::kApi.key;
 constexpr size_t kMaxCallsInFlight = 256;
+constexpr size_t kMaxBytesInFlight = 4 << 20;
 constexpr size_t kMaxUnsentReplyBytes = 1 << 20;
 
 }  // namespace
@@ -45,17 +46,47 @@ void ClientSession::on_message(Bytes frame) {
   pump();
 }
 
+// A producer with acks=0 may hang up as soon as it has sent its last write, which must still count.
+void ClientSession::on_closed(std::string_view /*reason*/) {
+  hung_up_ = true;
+  pump();
+}
+
 void ClientSession::pump() {
   if (const auto progress = make_progress(); !progress) {
     report_dropped(services_.world.events, *connection_, progress.error().message);
-    return on_closed(progress.error().message);
+    return end();
   }
-  if (paused_ == unstarted_.empty()) connection_->pause_reading(paused_ = !paused_);
+  if (hung_up_) {
+    if (unappended_.empty() || write_is_held()) end();
+    return;
+  }
+  const bool must_pause = !unstarted_.empty() || write_is_held();
+  if (paused_ != must_pause) connection_->pause_reading(paused_ = must_pause);
   weigh();
+}
+
+bool ClientSession::write_is_held() const {
+  return !unappended_.empty() && unappended_.front()->stage() == Call::Stage::waiting;
+}
+
+void ClientSession::advance_writes() {
+  for (; !unappended_.empty(); unappended_.pop_front()) {
+    Call& call = *unappended_.front();
+    if (call.stage() == Call::Stage::validated) {
+      const Instant began = now();
+      std::exchange(call.proceed, nullptr)();
+      last_cost_ = services_.time_share.charge(began);
+    }
+    // Nothing may be stored after a write that failed without a reply.
+    if (call.stage() != Call::Stage::taken_effect || call.closing) return;
+    unappended_bytes_ -= call.request_bytes;
+  }
 }
 
 Result<> ClientSession::make_progress() {
   while (true) {
+    advance_writes();
     for (; !calls_.empty() && calls_.front().finished; calls_.pop_front()) {
       Call& call = calls_.front();
       if (call.closing) return fail("{}", *call.closing);
@@ -72,10 +103,11 @@ Result<> ClientSession::make_progress() {
 
 void ClientSession::reply(Call& call) {
   charge_for_reply(call);
+  bytes_in_flight_ -= call.request_bytes;
   RequestTally& tally = services_.tally.requests[call.header().api_key];
   tally.latency.add(now() - call.began);
   if (call.first_error != ErrorCode::none) ++tally.errors[call.first_error];
-  if (!call.frame) return;
+  if (!call.frame || hung_up_) return;
   tally.response_bytes += kafka::total_size(*call.frame);
   connection_->send(std::move(*call.frame));
 }
@@ -83,9 +115,10 @@ void ClientSession::reply(Call& call) {
 bool ClientSession::may_start(const kafka::RequestHeader& header) const {
   if (connection_->unsent_bytes() > kMaxUnsentReplyBytes) return false;
   if (calls_.empty()) return true;
-  return header.api_key == kProduce && calls_.back().header().api_key == kProduce &&
-         !calls_.back().closing && !calls_.back().being_admitted &&
-         calls_.size() < kMaxCallsInFlight;
+  const Call& last = calls_.back();
+  return header.api_key == kProduce && last.header().api_key == kProduce && !last.closing &&
+         last.stage() != Call::Stage::validating_on_worker && !write_is_held() &&
+         calls_.size() < kMaxCallsInFlight && bytes_in_flight_ < kMaxBytesInFlight;
 }
 
 Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
@@ -93,6 +126,8 @@ Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
   Call& call = calls_.emplace_back(std::move(header), listener_, pump_);
   call.connection = connection_.get();
   call.began = now();
+  call.request_bytes = frame.size();
+  bytes_in_flight_ += frame.size();
   // A client that is newer than this broker must still be able to learn what it serves.
   if (constexpr kafka::Api kVersions = kafka::ApiVersionsRequest::kApi;
       key == kVersions.key && call.version() > kVersions.newest) {
@@ -112,8 +147,11 @@ Result<> ClientSession::start(kafka::RequestHeader header, const Bytes& frame) {
       });
   if (!served) return fail("no request has the key {}", key);
   services_.tally.count_request(key, frame.size());
-  const bool keeps_frame = key != kProduce || call.being_admitted;
-  charge_for_start(call, wire.array_bytes(), keeps_frame ? frame.size() : 0);
+  if (call.stage() != Call::Stage::taken_effect) {
+    unappended_.push_back(&call);
+    unappended_bytes_ += call.request_bytes;
+  }
+  charge_for_start(call, wire.array_bytes(), key == kProduce ? 0 : frame.size());
   return started;
 }
 

@@ -27,9 +27,12 @@ class ClientSession final : Receiver<Bytes> {
   void on_message(Bytes frame) override;
   void on_drained() override { pump_.request(); }
   void on_buffered(size_t bytes) override;
-  void on_closed(std::string_view /*reason*/) override { std::exchange(on_ended_, {})(); }
+  void on_closed(std::string_view reason) override;
 
+  void end() { std::exchange(on_ended_, {})(); }
   void pump();
+  void advance_writes();
+  bool write_is_held() const;
   Result<> make_progress();
   void reply(Call& call);
   bool may_start(const kafka::RequestHeader& header) const;
@@ -53,7 +56,11 @@ class ClientSession final : Receiver<Bytes> {
   EndOfTurn pump_;
   std::deque<Bytes> unstarted_;  // While there is one, nothing more is read.
   std::deque<Call> calls_;
+  size_t bytes_in_flight_ = 0;    // Of their requests.
+  std::deque<Call*> unappended_;  // The writes among them that have yet to take effect.
+  size_t unappended_bytes_ = 0;
   bool paused_ = false;
+  bool hung_up_ = false;
 
   Duration last_cost_{};
   bool awaiting_turn_ = false;

@@ -44,7 +44,9 @@ void ClientSession::charge_for_reply(const Call& call) {
 
 // The session may be gone afterwards.
 void ClientSession::weigh() {
-  const size_t waiting = std::max(buffered_bytes_, unstarted_.empty() ? 0 : unstarted_[0].size());
+  // A paused connection reports the frames that it delivered last as buffered.
+  const size_t waiting = std::max(
+      buffered_bytes_, unappended_bytes_ + (unstarted_.empty() ? 0 : unstarted_[0].size()));
   const auto held = static_cast<int64_t>(waiting + calls_bytes_);
   const int64_t before = std::exchange(held_bytes_, held);
   services_.tally.held_bytes += held - before;
@@ -70,7 +72,7 @@ void ClientSession::close_if_idle() {
   if (left > 0ms) return watch_for_idleness(left);
   report_dropped(services_.world.events, *connection_,
                  fmt::format("it was idle for connections.max.idle.ms ({})", limit.count()));
-  on_closed("idle");
+  end();
 }
 
 }  // namespace highwater

@@ -8,37 +8,57 @@ using kafka::FetchResponse;
 
 constexpr int32_t kMaxFetchBytes = 55 << 20;
 constexpr size_t kMaxFromMemory = 64 << 10;  // Beyond this, sendfile costs less than a copy.
+constexpr size_t kMaxCopiedInAll = 4 << 20;
 
-// One look at all the partitions that a fetch names. It reads no records, only where they lie.
-class FetchAttempt {
+// One look at all the partitions that a fetch names. It reads nothing until it is worth sending.
+class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
  public:
   FetchAttempt(const Services& services, Call& call, const FetchRequest& request)
-      : services_(services), call_(call), request_(request) {
+      : services_(services),
+        call_(call),
+        request_(request),
+        max_bytes_(std::clamp(request.max_bytes, 0, kMaxFetchBytes)) {
     for (const FetchRequest::Topic& topic : request.topics) {
       auto& results =
           response_.topics.emplace_back(FetchResponse::Topic{topic.name, topic.id}).partitions;
+      results.reserve(topic.partitions.size());  // Parts point into it.
       for (const FetchRequest::Partition& partition : topic.partitions) {
         auto& result = results.emplace_back(FetchResponse::Partition{partition.index});
         const PartitionId id{topic.id, partition.index};
-        report(result, locate(id, partition, result));
-        if (result.error == ErrorCode::none) continue;
-        result.current_leader = services.redirect(id, result.error, call, response_.node_endpoints);
-        urgent_ = true;
+        if (const auto planned = plan(id, partition, result); !planned) {
+          refuse_partition(id, planned.error(), result);
+          urgent_ = true;
+        }
       }
     }
   }
 
-  bool worth_sending() const { return urgent_ || bytes_ >= request_.min_bytes; }
+  bool worth_sending() const {
+    return urgent_ || std::cmp_greater_equal(bytes_, request_.min_bytes);
+  }
 
   void send() {
-    for (const auto& [log, span] : spans_) log->mark_sent(span);
-    for (const Transfer& served : served_) services_.world.events.on_served(served);
-    call_.reply<FetchRequest>(response_);
+    for (Part& part : parts_) {
+      if (part.records.empty()) read(part);
+    }
+    if (reads_ == 0) reply();
   }
 
  private:
-  Outcome<> locate(PartitionId id, const FetchRequest::Partition& partition,
-                   FetchResponse::Partition& result) {
+  // A partition that has records for the consumer.
+  struct Part {
+    PartitionId id;
+    LeaderEpoch epoch;
+    storage::Log* log;  // Only for the event in which the attempt was made.
+    FetchResponse::Partition* result;
+    storage::ReadRequest request;
+    Frame records;
+    Offset end;
+    std::vector<storage::AbortedTransaction> aborted;
+  };
+
+  Outcome<> plan(PartitionId id, const FetchRequest::Partition& partition,
+                 FetchResponse::Partition& result) {
     if (call_.version() >= FetchRequest::kFirstWithTopicIds && !services_.image().topic(id.topic)) {
       return refuse(ErrorCode::unknown_topic_id);
     }
@@ -61,47 +81,89 @@ class FetchAttempt {
     const Offset limit = committed_only ? result.last_stable_offset : result.high_watermark;
     if (from >= limit) return {};
 
-    const size_t room = std::max<int64_t>(
-        0, std::min<int64_t>(partition.max_bytes,
-                             std::min(request_.max_bytes, kMaxFetchBytes) - bytes_));
+    const size_t room = std::min<size_t>(std::max(partition.max_bytes, 0),
+                                         max_bytes_ - std::min(bytes_, max_bytes_));
+    // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
+    Part part{
+        id,
+        (*leader)->epoch(),
+        &log,
+        &result,
+        {from, limit, room, parts_.empty(), true, bytes_ < kMaxCopiedInAll ? kMaxFromMemory : 0}};
     const Chain recent = (*leader)->tail().read_all(from, limit, std::min(room, kMaxFromMemory));
     if (!recent.empty()) {
-      result.records.assign(recent.pieces().begin(), recent.pieces().end());
-      note_records(id, **leader, {from, limit}, recent.size(), result);
-      return {};
+      part.records.assign(recent.pieces().begin(), recent.pieces().end());
+      part.end = limit;
+      if (committed_only) part.aborted = log.aborted_between(from, limit);
+      bytes_ += recent.size();
+    } else {
+      const auto estimate = log.estimate(part.request);
+      if (!estimate.reaches_limit) urgent_ = true;  // Waiting would not make it any longer.
+      if (room < kafka::BatchHeader::kSize && !parts_.empty()) return {};
+      bytes_ += estimate.bytes;
     }
-
-    // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
-    const auto span = log.locate(log.skip_empty(from, limit), limit, room, bytes_ == 0);
-    if (!span) return refuse(ErrorCode::kafka_storage_error);
-    if (span->end < limit) urgent_ = true;  // Waiting would not make it any longer.
-    if (span->range.length == 0) return {};
-    result.records = {span->range};
-    note_records(id, **leader, {from, span->end}, span->range.length, result);
-    spans_.emplace_back(&log, *span);
+    parts_.push_back(std::move(part));
     return {};
   }
 
-  void note_records(PartitionId id, const Leader& leader, storage::OffsetRange offsets,
-                    size_t bytes, FetchResponse::Partition& result) {
-    bytes_ += static_cast<int64_t>(bytes);
-    if (services_.world.events.on_served) {
-      served_.push_back({call_.connection, call_.header().correlation_id, id, leader.epoch(),
-                         offsets.base, offsets.end});
+  void read(Part& part) {
+    if (auto cached = part.log->read_cached(part.request)) return take(part, std::move(*cached));
+    ++reads_;
+    auto on_read = [self = shared_from_this(), &part](Result<storage::Records> records) {
+      records ? take(part, std::move(*records)) : self->explain_failure(part);
+      if (--self->reads_ == 0) self->reply();
+    };
+    part.log->read(part.request, call_.lifetime.guard(std::move(on_read)));
+  }
+
+  static void take(Part& part, storage::Records records) {
+    if (records.range.length > 0) part.records.emplace_back(std::move(records.range));
+    if (!records.bytes.empty()) part.records.emplace_back(std::move(records.bytes));
+    part.end = records.end;
+    part.aborted = std::move(records.aborted);
+  }
+
+  void explain_failure(const Part& part) {
+    const auto leader = services_.same_leader(part.id, part.epoch);
+    if (!leader) return refuse_partition(part.id, leader.error(), *part.result);
+    const bool deleted = part.request.from < (*leader)->log().start();
+    part.result->error = deleted ? ErrorCode::offset_out_of_range : ErrorCode::kafka_storage_error;
+  }
+
+  void refuse_partition(PartitionId id, const Refusal& refusal, FetchResponse::Partition& result) {
+    report(result, refusal);
+    result.current_leader = services_.redirect(id, refusal.code, call_, response_.node_endpoints);
+  }
+
+  void reply() {
+    size_t total = 0;
+    for (Part& part : parts_) {
+      const size_t size = kafka::total_size(part.records);
+      // The first batch may have turned out larger than its share.
+      if (size == 0 || (total > 0 && total + size > max_bytes_)) continue;
+      total += size;
+      part.result->records = std::move(part.records);
+      if (auto& told = part.result->aborted_transactions) {
+        for (const auto& aborted : part.aborted) {
+          told->push_back({aborted.producer_id, aborted.first_offset});
+        }
+      }
+      if (const auto& on_served = services_.world.events.on_served) {
+        on_served({call_.connection, call_.header().correlation_id, part.id, part.epoch,
+                   part.request.from, part.end});
+      }
     }
-    if (!result.aborted_transactions) return;
-    for (const auto& aborted : leader.log().aborted_between(offsets.base, offsets.end)) {
-      result.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
-    }
+    call_.reply<FetchRequest>(response_);
   }
 
   const Services& services_;
   Call& call_;
   const FetchRequest& request_;
+  const size_t max_bytes_;
   FetchResponse response_;
-  std::vector<std::pair<storage::Log*, storage::Span>> spans_;
-  std::vector<Transfer> served_;
-  int64_t bytes_ = 0;
+  std::vector<Part> parts_;
+  size_t bytes_ = 0;  // As far as the index can tell.
+  size_t reads_ = 0;  // That are on their way.
   bool urgent_ = false;
 };
 
@@ -120,9 +182,11 @@ void handle(Services& services, Call& call, FetchRequest request) {
   }
   const Duration wait = watched.empty() ? 0ms : request.max_wait;
   call.attempt(services.waits, std::move(watched), wait,
-               [&services, &call, request = std::move(request)](bool last) {
-                 FetchAttempt attempt(services, call, request);
-                 if (last || attempt.worth_sending()) attempt.send();
+               [&services, &call, request = std::move(request), sent = false](bool last) mutable {
+                 if (sent) return;
+                 const auto attempt = std::make_shared<FetchAttempt>(services, call, request);
+                 sent = last || attempt->worth_sending();
+                 if (sent) attempt->send();
                });
 }
 

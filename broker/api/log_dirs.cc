@@ -17,10 +17,7 @@ void handle(Services& services, Call& call, kafka::DescribeLogDirsRequest reques
        request.topics.value_or(std::vector<kafka::NamedPartitions>())) {
     for (const PartitionIndex index : indexes) asked.insert(services.resolve(name, index));
   }
-  const DiskSpace space = services.world.disk.space();
-  kafka::DescribeLogDirsResponse::Directory result{.log_dir = services.settings.log_dir,
-                                                   .total_bytes = space.total,
-                                                   .usable_bytes = space.usable};
+  kafka::DescribeLogDirsResponse::Directory result{.log_dir = services.settings.log_dir};
   for (const auto& [id, log] : services.directory.logs()) {
     if (request.topics && !asked.contains(id)) continue;
     const std::string& topic = log->name().topic;
@@ -28,7 +25,14 @@ void handle(Services& services, Call& call, kafka::DescribeLogDirsRequest reques
       result.topics.push_back({topic});
     result.topics.back().partitions.push_back({id.index, static_cast<int64_t>(log->size_bytes())});
   }
-  call.reply<kafka::DescribeLogDirsRequest>({.results = {std::move(result)}});
+  Disk& disk = services.world.disk;
+  disk.offload(
+      Work::metadata, [&disk] { return disk.space(); },
+      call.lifetime.guard([&call, result = std::move(result)](DiskSpace space) mutable {
+        result.total_bytes = space.total;
+        result.usable_bytes = space.usable;
+        call.reply<kafka::DescribeLogDirsRequest>({.results = {std::move(result)}});
+      }));
 }
 
 // A broker has one directory, so nothing ever moves. But the reassignment tool names it in the plan

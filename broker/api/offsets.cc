@@ -1,4 +1,5 @@
 #include "broker/api/handlers.h"
+#include "storage/time_search.h"
 
 namespace highwater {
 namespace {
@@ -24,48 +25,102 @@ typename Request::Response answer_each(const Services& services, const Request& 
   return response;
 }
 
-Outcome<std::optional<storage::TimedOffset>> find_offset(const Leader& leader, WallTime time,
-                                                         kafka::IsolationLevel isolation) {
-  storage::Log& log = leader.log();
-  const Offset limit = isolation == kafka::IsolationLevel::read_committed ? log.last_stable_offset()
-                                                                          : log.high_watermark();
-  if (time == ListOffsetsRequest::kEarliest) {
-    const LeaderEpoch epoch = log.start() < log.end() ? log.epoch_at(log.start()) : leader.epoch();
-    return storage::TimedOffset{log.start(), kafka::kNoTimestamp, epoch};
-  }
-  const auto latest = leader.latest_offset();
-  if (time == ListOffsetsRequest::kLatest) {
-    TRY(latest);
-    return storage::TimedOffset{limit, kafka::kNoTimestamp, leader.epoch()};
-  }
-  const bool newest = time == ListOffsetsRequest::kMaxTimestamp;
-  if (!newest && time < WallTime()) return refuse(ErrorCode::unsupported_version);
-  const auto found = newest ? log.find_max_timestamp(limit) : log.find_time(time, limit);
-  if (!found) return refuse(ErrorCode::kafka_storage_error);
-  // These answers could change once the high watermark is back where the last leader had it.
-  if (newest || !*found) TRY(latest);
-  return *found;
-}
+// Answers one partition after another. A search by time reads and decompresses in jobs, so a
+// request has one running at a time, and takes turns with other clients.
+class OffsetListing : public std::enable_shared_from_this<OffsetListing> {
+ public:
+  OffsetListing(const Services& services, Call& call, ListOffsetsRequest request)
+      : services_(services), call_(call), request_(std::move(request)) {}
 
-}  // namespace
-
-void handle(Services& services, Call& call, ListOffsetsRequest request) {
-  const auto answer = [&](PartitionId id, const auto& partition, auto& result) -> Outcome<> {
-    const auto leader = services.leader(id, partition.current_leader_epoch);
-    TRY(leader);
-    const auto found = find_offset(**leader, partition.timestamp, request.isolation_level);
-    if (!found && found.error().code == ErrorCode::offset_not_available && call.version() < 5) {
-      return refuse(ErrorCode::leader_not_available);
+  void proceed() {
+    while (true) {
+      const size_t topics = response_.topics.size();
+      if (topics == 0 || response_.topics.back().partitions.size() ==
+                             request_.topics[topics - 1].partitions.size()) {
+        if (topics == request_.topics.size()) break;
+        response_.topics.emplace_back().name = request_.topics[topics].name;
+        continue;
+      }
+      auto& results = response_.topics.back().partitions;
+      const auto& asked = request_.topics[topics - 1].partitions[results.size()];
+      results.emplace_back().index = asked.index;
+      const auto searching =
+          begin(services_.resolve(response_.topics.back().name, asked.index), asked);
+      if (!searching) answer(std::unexpected(searching.error()));
+      if (searching && *searching) return;
     }
+    call_.reply<ListOffsetsRequest>(response_);
+  }
+
+ private:
+  using Found = std::optional<storage::TimedOffset>;
+
+  // True if a search has begun, and false if it has answered.
+  Outcome<bool> begin(PartitionId id, const ListOffsetsRequest::Partition& asked) {
+    const auto found = services_.leader(id, asked.current_leader_epoch);
     TRY(found);
-    if (const std::optional<storage::TimedOffset>& place = *found) {
+    const Leader& leader = **found;
+    storage::Log& log = leader.log();
+    const WallTime time = asked.timestamp;
+    const Offset limit = request_.isolation_level == kafka::IsolationLevel::read_committed
+                             ? log.last_stable_offset()
+                             : log.high_watermark();
+    const auto latest = leader.latest_offset();
+    if (time == ListOffsetsRequest::kEarliest) {
+      const LeaderEpoch epoch =
+          log.start() < log.end() ? log.epoch_at(log.start()) : leader.epoch();
+      answer(Found({log.start(), kafka::kNoTimestamp, epoch}));
+      return false;
+    }
+    if (time == ListOffsetsRequest::kLatest) {
+      TRY(latest);
+      answer(Found({limit, kafka::kNoTimestamp, leader.epoch()}));
+      return false;
+    }
+    const bool newest = time == ListOffsetsRequest::kMaxTimestamp;
+    if (!newest && time < WallTime()) return refuse(ErrorCode::unsupported_version);
+    // This answer could change once the high watermark is back where the last leader had it.
+    if (newest) TRY(latest);
+
+    auto on_found = [self = shared_from_this(), id, epoch = leader.epoch(),
+                     latest](const Result<Found>& place) {
+      self->answer([&]() -> Outcome<Found> {
+        TRY(self->services_.same_leader(id, epoch));
+        if (!place) return refuse(ErrorCode::kafka_storage_error);
+        if (!*place) TRY(latest);  // So could this one.
+        return *place;
+      }());
+      self->services_.world.clock.defer(self->call_.lifetime.guard([self] { self->proceed(); }));
+    };
+    auto done = call_.lifetime.guard(std::move(on_found));
+    newest ? storage::TimeSearch::latest(log, limit, std::move(done))
+           : storage::TimeSearch::first_at_or_after(log, time, limit, std::move(done));
+    return true;
+  }
+
+  void answer(const Outcome<Found>& found) {
+    auto& result = response_.topics.back().partitions.back();
+    if (!found) {
+      const bool too_new =
+          found.error().code == ErrorCode::offset_not_available && call_.version() < 5;
+      result.error = too_new ? ErrorCode::leader_not_available : found.error().code;
+    } else if (const Found& place = *found) {
       result.offset = place->offset;
       result.timestamp = place->timestamp;
       result.leader_epoch = place->epoch;
     }
-    return {};
-  };
-  call.reply<ListOffsetsRequest>(answer_each(services, request, answer));
+  }
+
+  const Services& services_;
+  Call& call_;
+  const ListOffsetsRequest request_;
+  ListOffsetsRequest::Response response_;
+};
+
+}  // namespace
+
+void handle(Services& services, Call& call, ListOffsetsRequest request) {
+  std::make_shared<OffsetListing>(services, call, std::move(request))->proceed();
 }
 
 void handle(Services& services, Call& call, OffsetForLeaderEpochRequest request) {

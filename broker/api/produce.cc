@@ -1,5 +1,5 @@
 #include "broker/api/handlers.h"
-#include "proto/kafka/validate.h"
+#include "broker/api/validation.h"
 
 namespace highwater {
 namespace {
@@ -27,15 +27,24 @@ Outcome<> check_admitted(const kafka::BatchHeader& header, const Admitted& admit
   return refuse(ErrorCode::invalid_producer_id_mapping, "A request can be of one producer only.");
 }
 
-Outcome<kafka::Batch> accept(Services& services, const Call& call, Bytes records,
-                             const TopicSettings& settings, size_t& free_expansion) {
-  const Clock& clock = services.world.clock;
-  free_expansion += ExpansionReserve::kFreePerByteSent * records.size();
-  auto expansion = services.expansion_reserve.lend(free_expansion, clock.now());
-  auto batch = kafka::accept_produced(std::move(records), call.version(), settings,
-                                      clock.wall_time(), &expansion);
-  services.expansion_reserve.settle(expansion, free_expansion, clock.now());
-  return batch;
+// A request whose batches have been checked.
+struct CheckedRequest {
+  ProduceRequest request;
+  std::vector<PartitionId> ids;  // Of each partition, in the request's order.
+  std::vector<ProducedBatch> batches;
+};
+
+// What may be written is decided when the request comes, and by whom again when it is appended.
+Outcome<TopicSettings> settings_for(const Services& services, Acks acks, PartitionId id) {
+  if (acks != Acks::all && acks != Acks::leader && acks != Acks::none) {
+    return refuse(ErrorCode::invalid_required_acks);
+  }
+  const auto leader = services.leader(id);
+  TRY(leader);
+  if (is_internal_topic((*leader)->log().name().topic)) {
+    return refuse(ErrorCode::invalid_topic_exception, "Only a coordinator writes to this topic.");
+  }
+  return (*leader)->log().settings();
 }
 
 // To forget a producer instead would let its retry be stored twice.
@@ -52,21 +61,13 @@ Outcome<> check_room_for(ProducerId producer, const storage::Log& log, const Ser
 }
 
 Outcome<Unacknowledged> append(Services& services, const Call& call, Acks acks, PartitionId id,
-                               Bytes records, const Admitted& admitted, size_t& free_expansion,
+                               Outcome<kafka::Batch> batch, const Admitted& admitted,
                                ProduceResponse::Partition& result) {
-  if (acks != Acks::all && acks != Acks::leader && acks != Acks::none) {
-    return refuse(ErrorCode::invalid_required_acks);
-  }
   const auto found = services.leader(id);
+  if (found) result.log_start_offset = (*found)->log().start();
+  TRY(batch);
   TRY(found);
   Leader& leader = **found;
-  if (is_internal_topic(leader.log().name().topic)) {
-    return refuse(ErrorCode::invalid_topic_exception, "Only a coordinator writes to this topic.");
-  }
-  result.log_start_offset = leader.log().start();
-
-  auto batch = accept(services, call, std::move(records), leader.log().settings(), free_expansion);
-  TRY(batch);
   const kafka::BatchHeader header = batch->header;
   if (header.transactional) TRY(check_admitted(header, admitted));
   TRY(check_room_for(header.producer_id, leader.log(), services));
@@ -114,18 +115,21 @@ void finish_unacknowledged(Call& call, const ProduceResponse& response) {
   call.finish();
 }
 
-void produce(Services& services, Call& call, ProduceRequest& request, const Admitted& admitted) {
+void produce(Services& services, Call& call, CheckedRequest checked, const Admitted& admitted) {
+  call.enter(Call::Stage::taken_effect);
+  const ProduceRequest& request = checked.request;
   ProduceResponse response;
   std::vector<Unacknowledged> writes;
   std::vector<PartitionId> watched;
-  size_t free_expansion = ExpansionReserve::kFreePerRequest;
-  for (ProduceRequest::Topic& topic : request.topics) {
+  size_t next = 0;
+  for (const ProduceRequest::Topic& topic : request.topics) {
     auto& results = response.topics.emplace_back(ProduceResponse::Topic{topic.name}).partitions;
-    for (ProduceRequest::Partition& partition : topic.partitions) {
-      const PartitionId id = services.resolve(topic.name, partition.index);
+    for (const ProduceRequest::Partition& partition : topic.partitions) {
+      const size_t slot = next++;
+      const PartitionId id = checked.ids[slot];
       auto& result = results.emplace_back(ProduceResponse::Partition{partition.index});
-      auto write = append(services, call, request.acks, id, std::move(partition.records), admitted,
-                          free_expansion, result);
+      auto write = append(services, call, request.acks, id,
+                          std::move(*checked.batches[slot].checked), admitted, result);
       if (!write) {
         refuse_write(services, call, id, write.error(), response, result);
         continue;
@@ -152,19 +156,17 @@ void produce(Services& services, Call& call, ProduceRequest& request, const Admi
                });
 }
 
-TransactionalWrite transactional_part(const Services& services, const Call& call,
-                                      const ProduceRequest& request) {
+TransactionalWrite transactional_part(const Call& call, const CheckedRequest& checked) {
   TransactionalWrite write{
-      .transactional_id = *request.transactional_id,
+      .transactional_id = *checked.request.transactional_id,
       .adds_partitions = call.version() >= ProduceRequest::kFirstThatAddsPartitions};
-  for (const ProduceRequest::Topic& topic : request.topics) {
-    if (is_internal_topic(topic.name)) continue;
-    for (const ProduceRequest::Partition& partition : topic.partitions) {
-      const auto header = kafka::BatchHeader::parse(partition.records.view());
-      if (!header || !header->transactional) continue;
-      if (write.partitions.empty()) write.producer = {header->producer_id, header->producer_epoch};
-      write.partitions.push_back(services.resolve(topic.name, partition.index));
+  for (size_t slot = 0; slot < checked.ids.size(); ++slot) {
+    const Outcome<kafka::Batch>& batch = *checked.batches[slot].checked;
+    if (!batch || !batch->header.transactional) continue;
+    if (write.partitions.empty()) {
+      write.producer = {batch->header.producer_id, batch->header.producer_epoch};
     }
+    write.partitions.push_back(checked.ids[slot]);
   }
   return write;
 }
@@ -182,20 +184,80 @@ Refusal as_produce_refusal(Refusal refusal, int16_t version) {
   return refusal;
 }
 
+Duration patience(const ProduceRequest& request) {
+  return std::clamp<Duration>(request.timeout, 100ms, 1min);
+}
+
+void admit(Services& services, Call& call, CheckedRequest checked) {
+  if (!checked.request.transactional_id) {
+    return produce(services, call, std::move(checked), ProducerIdentity());
+  }
+  const TransactionalWrite write = transactional_part(call, checked);
+  const Duration timeout = patience(checked.request);
+  call.admit(services.transactions, write, timeout,
+             [&services, &call, producer = write.producer,
+              checked = std::move(checked)](const Outcome<>& outcome) mutable {
+               if (outcome) return produce(services, call, std::move(checked), producer);
+               produce(services, call, std::move(checked),
+                       std::unexpected(as_produce_refusal(outcome.error(), call.version())));
+             });
+}
+
+// This is what slows a producer down to the pace of the followers: while its write waits here,
+// nothing more is read from its connection.
+void await_room(Services& services, Call& call, CheckedRequest checked) {
+  const auto has_room = [&services, acks_all = checked.request.acks == Acks::all](PartitionId id) {
+    const auto leader = services.leader(id);
+    return !leader || (*leader)->has_room(acks_all);
+  };
+  if (std::ranges::all_of(checked.ids, has_room)) return admit(services, call, std::move(checked));
+
+  // A partition that has had room stays counted, or busy ones might never have it all at once.
+  const auto full = std::make_shared<std::set<PartitionId>>(checked.ids.begin(), checked.ids.end());
+  const auto ready = [full, has_room] {
+    std::erase_if(*full, has_room);
+    return full->empty();
+  };
+  ready();
+  // Without a reply, a client could not learn that its write had timed out.
+  const Duration timeout = checked.request.acks == Acks::none ? 1min : patience(checked.request);
+  call.wait_until(services.waits, {full->begin(), full->end()}, timeout, ready,
+                  [&services, &call, full, checked = std::move(checked)]() mutable {
+                    for (size_t slot = 0; slot < checked.ids.size(); ++slot) {
+                      if (!full->contains(checked.ids[slot])) continue;
+                      checked.batches[slot].checked = refuse(ErrorCode::request_timed_out);
+                    }
+                    admit(services, call, std::move(checked));
+                  });
+}
+
 }  // namespace
 
 void handle(Services& services, Call& call, ProduceRequest request) {
-  if (!request.transactional_id) return produce(services, call, request, ProducerIdentity());
-
-  const TransactionalWrite write = transactional_part(services, call, request);
-  const Duration timeout = std::clamp<Duration>(request.timeout, 100ms, 1min);
-  call.admit(services.transactions, write, timeout,
-             [&services, &call, producer = write.producer,
-              request = std::move(request)](const Outcome<>& outcome) mutable {
-               if (outcome) return produce(services, call, request, producer);
-               produce(services, call, request,
-                       std::unexpected(as_produce_refusal(outcome.error(), call.version())));
-             });
+  Validation validation{.produce_version = call.version(), .now = services.world.clock.wall_time()};
+  std::vector<PartitionId> ids;
+  for (ProduceRequest::Topic& topic : request.topics) {
+    for (ProduceRequest::Partition& partition : topic.partitions) {
+      const PartitionId id = ids.emplace_back(services.resolve(topic.name, partition.index));
+      ProducedBatch& batch = validation.batches.emplace_back(std::move(partition.records));
+      if (const auto settings = settings_for(services, request.acks, id)) {
+        batch.settings = *settings;
+      } else {
+        batch.checked.emplace(std::unexpected(settings.error()));
+      }
+    }
+  }
+  const Work work = validation.first_work();
+  call.enter(work == Work::brief ? Call::Stage::validating : Call::Stage::validating_on_worker);
+  auto validated = [&services, &call, checked = CheckedRequest{std::move(request), std::move(ids)}](
+                       std::vector<ProducedBatch> batches) mutable {
+    checked.batches = std::move(batches);
+    call.proceed = [&services, &call, checked = std::move(checked)]() mutable {
+      await_room(services, call, std::move(checked));
+    };
+    call.enter(Call::Stage::validated);
+  };
+  std::move(validation).run(services.world.disk, work, call.lifetime.watch(), std::move(validated));
 }
 
 }  // namespace highwater

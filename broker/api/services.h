@@ -3,7 +3,6 @@
 // What a request's handler may use of its broker.
 
 #include "broker/api/call.h"
-#include "broker/api/expansion.h"
 #include "broker/api/producer_ids.h"
 #include "broker/api/tally.h"
 #include "broker/api/time_share.h"
@@ -21,7 +20,6 @@ struct Services {
   const storage::LogDirectory& directory;
   std::optional<Replicas>& replicas;  // None while the broker is between two lives.
   Tally tally;
-  ExpansionReserve expansion_reserve;
   TimeShare time_share{world.clock};
   Waits waits{world.clock};
   ProducerIds producer_ids{controller};

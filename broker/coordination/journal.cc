@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kLoadStepBytes = 1 << 20;
 constexpr Duration kReloadDelay = 10s;
+constexpr Duration kWriteDelay = 5ms;  // For a marker that has yet to reach its file.
 
 ErrorCode as_coordinator_error(ErrorCode code) {
   if (code == ErrorCode::not_enough_replicas) return ErrorCode::coordinator_not_available;
@@ -57,7 +58,7 @@ size_t Journal::max_batch_bytes() const {
 // It loads to the log's end, not to the high watermark: what lies between may have been
 // acknowledged by the last leader, and will commit under this one.
 void Journal::load() {
-  const Leader* serving = leader();
+  Leader* serving = leader();
   if (!serving) {
     ended_ = true;  // The lease may be back before the owner looks.
     return host_.wake(id_);
@@ -66,37 +67,37 @@ void Journal::load() {
   replayed_ = std::max(replayed_, log.start());
   if (replayed_ >= log.end()) {
     loaded_ = true;
+    serving->on_marker =
+        lifetime_.guard([this](const kafka::Batch& marker) { markers_.push_back(marker); });
     host_.world.events.emit(EventKind::coordinator_loaded, name_,
                             "coordinates in epoch {}, after loading {} bytes in {} ms", epoch_,
                             log.size_bytes(), (host_.world.clock.now() - began_) / 1ms);
     return coordinator_->on_loaded();
   }
-  const auto span = log.locate(replayed_, log.end(), kLoadStepBytes, true);
-  if (!span) return break_down(span.error());
-  auto on_read = [this, span = *span](const Result<Bytes>& bytes) {
-    if (const auto replayed = replay(span, bytes); !replayed) return break_down(replayed.error());
+  if (replayed_ >= log.written_end()) return restart_.start(kWriteDelay, [this] { load(); });
+  auto on_read = [this](const Result<storage::Records>& records) {
+    if (const auto replayed = replay(records); !replayed) return break_down(replayed.error());
     load();
   };
-  if (span->range.length == 0) return on_read(Bytes());
-  host_.world.disk.read(span->range, lifetime_.guard(on_read));
+  log.read({replayed_, log.end(), kLoadStepBytes}, lifetime_.guard(on_read));
 }
 
-Result<> Journal::replay(const storage::Span& span, const Result<Bytes>& bytes) {
-  const Leader* serving = leader();
-  if (!serving) return {};
-  TRY(serving->log().check(span, bytes));
-  for (size_t at = 0; at < span.range.length;) {
-    const auto header = kafka::BatchHeader::parse(bytes->view().substr(at));
+Result<> Journal::replay(const Result<storage::Records>& records) {
+  if (!leader()) return {};
+  TRY(records);
+  const Bytes& bytes = records->bytes;
+  for (size_t at = 0; at < bytes.size();) {
+    const auto header = kafka::BatchHeader::parse(bytes.view().substr(at));
     TRY(header);
-    const kafka::Batch batch{*header, bytes->sub(at, header->size)};
+    const kafka::Batch batch{*header, bytes.sub(at, header->size)};
     at += header->size;
     if (const auto replayed = replay(batch); !replayed) {
       return fail("in the batch at offset {}, {}", batch.header.base_offset,
                   replayed.error().message);
     }
   }
-  if (span.end <= replayed_) return fail("nothing can be read at offset {}", replayed_);
-  replayed_ = span.end;
+  if (records->end <= replayed_) return fail("nothing can be read at offset {}", replayed_);
+  replayed_ = records->end;
   return {};
 }
 
@@ -133,20 +134,14 @@ void Journal::break_down(const Error& error) {
   });
 }
 
-// What others have appended since, a few markers, is still in the page cache.
 Outcome<Leader*> Journal::catch_up() {
   Leader* serving = leader();
   if (!serving) return refuse(ErrorCode::not_coordinator);
-  storage::Log& log = serving->log();
-  while (loaded_ && !broken_ && replayed_ < log.end()) {
-    const auto replayed = [&]() -> Result<> {
-      const auto span = log.locate(replayed_, log.end(), kLoadStepBytes, true);
-      TRY(span);
-      const auto& [file, position, length] = span->range;
-      return replay(*span, length > 0 ? file->read(position, length) : Bytes());
-    }();
-    if (!replayed) break_down(replayed.error());
-    if (!leader()) return refuse(ErrorCode::not_coordinator);
+  while (!broken_ && !markers_.empty()) {
+    const kafka::Batch marker = std::move(markers_.front());
+    markers_.pop_front();
+    replayed_ = marker.header.end_offset();
+    if (const auto replayed = replay(marker); !replayed) break_down(replayed.error());
   }
   if (broken_) return refuse(ErrorCode::coordinator_not_available);
   if (!loaded_) return refuse(ErrorCode::coordinator_load_in_progress);

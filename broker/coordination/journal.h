@@ -103,7 +103,7 @@ class Journal {
   Leader* leader() const;
   Outcome<Leader*> catch_up();
   void load();
-  Result<> replay(const storage::Span& span, const Result<Bytes>& bytes);
+  Result<> replay(const Result<storage::Records>& records);
   Result<> replay(const kafka::Batch& batch);
   void break_down(const Error& error);
 
@@ -116,6 +116,7 @@ class Journal {
   bool loaded_ = false;
   bool broken_ = false;
   bool ended_ = false;
+  std::deque<kafka::Batch> markers_;  // Appended by others since it was loaded, and not replayed.
   std::deque<Reply> replies_;
   std::deque<Step> steps_;
   Timer deadline_;

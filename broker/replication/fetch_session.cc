@@ -95,6 +95,7 @@ void FetchSession::answer_ready() {
   channel_.pause_reading(false);
   listen_timer_.cancel();
   last_sent_ = world_.clock.now();
+  reply_.set_wall_time(world_.clock.wall_time().time_since_epoch().count());
   channel_.send(reply_, std::exchange(reply_records_, {}));
   reply_.Clear();
 }
@@ -115,7 +116,7 @@ void FetchSession::answer(PartitionId id, Fetch& fetch, Leader& leader) {
     cut.set_end(divergence->end.value);
   } else if (from == log.end()) {
     return announce(id);
-  } else if (from < log.start() && from < log.origin().offset) {
+  } else if (from < log.origin_offset()) {
     storage::Origin origin = log.origin();
     auto& restart = *add_answer(id, fetch, leader).mutable_restart_at();
     restart.set_offset(origin.offset.value);
@@ -131,24 +132,23 @@ void FetchSession::answer(PartitionId id, Fetch& fetch, Leader& leader) {
 
 void FetchSession::read_from_disk(PartitionId id, Fetch& fetch, Leader& leader) {
   storage::Log& log = leader.log();
-  const auto span =
-      log.locate(fetch.position.last.end, log.end(), settings_.replica_fetch_max_bytes, true);
-  if (!span || span->range.length == 0) return try_later(id, fetch);
+  const storage::ReadRequest request{fetch.position.last.end, log.written_end(),
+                                     static_cast<size_t>(settings_.replica_fetch_max_bytes)};
+  if (request.from >= request.limit) return;  // It is woken once more is written.
   fetch.answered = true;
-  reserve(fetch, span->range.length);
-  auto on_read = [this, id, number = fetch.number, epoch = leader.epoch(),
-                  span = *span](const Result<Bytes>& bytes) {
+  reserve(fetch, log.estimate(request).bytes);
+  auto on_read = [this, id, number = fetch.number,
+                  epoch = leader.epoch()](const Result<storage::Records>& records) {
     Fetch* asked = lookup(fetches_, id);
     if (!asked || asked->number != number) return;
     answerer_.request();
-    // If leadership changed during the read, the file may have been cut and written again. And
-    // only this log can tell that a batch's epoch has rotted, since the CRC leaves that out.
-    Leader* still = find_leader_(id);
-    if (!still || still->epoch() != epoch || !still->log().check(span, bytes))
+    const Leader* still = find_leader_(id);
+    if (!still || still->epoch() != epoch || !records || records->size() == 0) {
       return try_later(id, *asked);
-    add_records(id, *asked, *still, Chain(*bytes));
+    }
+    add_records(id, *asked, *still, Chain(records->bytes));
   };
-  world_.disk.read(span->range, lifetime_.guard(std::move(on_read)));
+  log.read(request, lifetime_.guard(std::move(on_read)));
 }
 
 void FetchSession::try_later(PartitionId id, Fetch& fetch) {

@@ -27,6 +27,7 @@ void Fetcher::move_to(const Address& leader) {
 
 void Fetcher::add(PartitionId id, Follower& follower) {
   followers_[id] = &follower;
+  follower.keep_time_by(leader_time_);
   wake(id);
 }
 
@@ -56,6 +57,9 @@ void Fetcher::on_tick() {
 }
 
 void Fetcher::on_message(const pb::ToFollower& message, const Chain& records) {
+  if (message.wall_time() != 0) {
+    *leader_time_ = {WallTime(Millis(message.wall_time())), world_.clock.now()};
+  }
   ChainReader reader(records);
   for (const pb::PartitionAnswer& answer : message.answers()) {
     if (answer.record_bytes() > reader.remaining()) return stream_->redial();

@@ -38,6 +38,7 @@ class Fetcher {
   std::map<PartitionId, Follower*> followers_;
   std::set<PartitionId> changed_;  // Named in the next message, if they have anything to say.
   std::set<PartitionId> resting_;  // Failed to store an answer; they try again at the next tick.
+  std::shared_ptr<storage::LeaderTime> leader_time_ = std::make_shared<storage::LeaderTime>();
   Instant last_sent_;
   bool keep_alive_due_ = false;
   uint64_t fetches_ = 0;

@@ -16,7 +16,9 @@ Follower::Follower(World& world, NodeId self, storage::Log& log, const Partition
 }
 
 bool Follower::wants_to_fetch() const {
-  return (awaited_ == 0 || cleaned_told_ != log_.cleaned()) && !log_.busy() && !log_.damaged() &&
+  // DeleteRecords waits to hear of the log's start.
+  const bool has_news = cleaned_told_ != log_.cleaned() || start_told_ != log_.saved_start();
+  return (awaited_ == 0 || has_news) && !log_.busy() && !log_.damaged() &&
          log_.counted_end() == log_.end();
 }
 
@@ -26,7 +28,8 @@ void Follower::write_fetch(uint64_t number, pb::PartitionFetch& fetch) {
   fetch.set_leader_epoch(epoch_.value);
   fetch.set_offset(log_.end().value);
   fetch.set_last_epoch(log_.last_epoch().value);
-  fetch.set_log_start(log_.start().value);
+  start_told_ = log_.saved_start();
+  fetch.set_log_start(start_told_.value);
   cleaned_told_ = log_.cleaned();
   fetch.set_cleaned(cleaned_told_.value);
 }
@@ -47,18 +50,21 @@ Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& rec
     return {};
   }
 
-  if (!records.empty()) {
-    const auto appended = log_.append_replicated(records);
-    if (!appended) return fail("{}", appended.error().message);
-  }
-  const Offset committed = std::min(Offset(answer.high_watermark()), log_.end());
-  if (committed > log_.high_watermark()) log_.set_high_watermark(committed);
+  const auto appended = log_.append_replicated(records);
+  leader_high_watermark_ = Offset(answer.high_watermark());
+  leader_log_start_ = Offset(answer.log_start());
+  follow_offsets();  // Also on a full disk, where only the leader's log start can make room.
+  if (!appended) return fail("{}", appended.error().message);
   log_.set_cleaned_everywhere(Offset(answer.cleaned_everywhere()));
-  if (std::min(Offset(answer.log_start()), log_.high_watermark()) > log_.start()) {
-    log_.advance_start(Offset(answer.log_start()));
-    awaited_ = 0;  // DeleteRecords waits to hear of it.
-  }
   return {};
+}
+
+// The leader tells each offset once, perhaps while the records below it wait to be written.
+void Follower::follow_offsets() {
+  if (log_.busy() || log_.damaged()) return;
+  const Offset committed = std::min(leader_high_watermark_, log_.counted_end());
+  if (committed > log_.high_watermark()) log_.set_high_watermark(committed);
+  log_.advance_start(leader_log_start_);
 }
 
 void Follower::cut(Offset to, std::string_view why) {

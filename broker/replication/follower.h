@@ -13,6 +13,13 @@ namespace highwater {
 class Follower {
  public:
   Follower(World& world, NodeId self, storage::Log& log, const PartitionState& state);
+  Follower(const Follower&) = delete;
+  Follower& operator=(const Follower&) = delete;
+  ~Follower() { log_.clock().resign(); }
+
+  void keep_time_by(std::shared_ptr<const storage::LeaderTime> leader) {
+    log_.clock().follow(std::move(leader));
+  }
 
   NodeId leader() const { return leader_; }
   LeaderEpoch epoch() const { return epoch_; }
@@ -24,6 +31,7 @@ class Follower {
 
   // Fails if the answer could not be stored, and then the next fetch should wait a while.
   Result<> on_answer(const pb::PartitionAnswer& answer, const Chain& records);
+  void follow_offsets();  // Also when the log has made progress.
 
  private:
   void cut(Offset to, std::string_view why);
@@ -35,6 +43,10 @@ class Follower {
   LeaderEpoch epoch_;
   uint64_t awaited_ = 0;  // The number of the fetch that the leader holds, if any.
   Offset cleaned_told_;
+  Offset start_told_;
+  // As of an answer that found no divergence, so this log agrees with the leader's up to its end.
+  Offset leader_high_watermark_;
+  Offset leader_log_start_;
 };
 
 }  // namespace highwater

@@ -53,11 +53,13 @@ void Isr::on_fetch(NodeId follower, BrokerEpoch life, Offset offset, Instant now
   }
 }
 
+// The goal stays until the follower reaches it. If each answer moved it, a follower that is more
+// than one fetch behind would never count as caught up, however short its lag.
 void Isr::on_served(NodeId follower, Instant now) {
-  if (Progress* progress = lookup(followers_, follower)) {
-    progress->served_at = now;
-    progress->leader_end_when_served = log_end_;
-  }
+  Progress* progress = lookup(followers_, follower);
+  if (!progress || progress->log_end < progress->leader_end_when_served) return;
+  progress->served_at = now;
+  progress->leader_end_when_served = log_end_;
 }
 
 void Isr::on_stalled(Duration stall, Instant now) {

@@ -8,7 +8,9 @@ Leader::Leader(LeaderContext& context, storage::Log& log, const PartitionState& 
     : context_(context),
       log_(log),
       isr_(context.rules, state, log.end(), context.world.clock.now()),
-      tail_(context.cached_bytes) {
+      tail_(context.cached_bytes),
+      window_(context.windows) {
+  log_.clock().lead();
   log_.begin_epoch(epoch());
   context_.world.events.emit(EventKind::leading, log_.name(),
                              "leads in epoch {} from offset {}, with ISR {} and high watermark {}",
@@ -23,6 +25,13 @@ Outcome<> Leader::check_enough_replicas() const {
                 state.isr.to_string(), state.min_isr);
 }
 
+// A write that is going to be refused need not wait.
+bool Leader::has_room(bool acks_all) const {
+  constexpr size_t kMaxUnwrittenBytes = 4 << 20;
+  if (log_.refuses_writes()) return true;
+  return log_.unwritten_bytes() < kMaxUnwrittenBytes && (!acks_all || window_.has_room());
+}
+
 Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all,
                                              bool transaction_v2) {
   if (acks_all) TRY(check_enough_replicas());
@@ -35,14 +44,20 @@ Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all,
                                original->base);
     return *original;
   }
-  return write(batch);
+  const auto offsets = write(batch);
+  if (offsets && acks_all && offsets->end > log_.high_watermark()) {
+    window_.add(offsets->end, batch.header.size);
+  }
+  return offsets;
 }
 
 Outcome<storage::OffsetRange> Leader::append_marker(const kafka::Marker& marker) {
   TRY(check_enough_replicas());
   TRY(log_.check_marker(marker));
   kafka::Batch batch = kafka::build_marker(marker, context_.world.clock.wall_time());
-  return write(batch);
+  const auto offsets = write(batch);
+  if (offsets && on_marker) on_marker(batch);
+  return offsets;
 }
 
 Outcome<storage::OffsetRange> Leader::write(kafka::Batch& batch) {
@@ -63,6 +78,8 @@ Outcome<storage::OffsetRange> Leader::write(kafka::Batch& batch) {
 }
 
 Outcome<bool> Leader::acknowledges(Offset end, bool acks_all) const {
+  if (log_.refuses_writes() && log_.written_end() < end)
+    return refuse(ErrorCode::kafka_storage_error);
   if (!acks_all) return log_.counted_end() >= end;
   if (isr_.state().under_min_isr()) return refuse(ErrorCode::not_enough_replicas_after_append);
   return log_.high_watermark() >= end;
@@ -89,7 +106,7 @@ void Leader::delete_before(Offset offset) {
 }
 
 Offset Leader::lowest_log_start() const {
-  Offset lowest = log_.start();
+  Offset lowest = log_.saved_start();
   for (const NodeId member : isr_.state().isr - NodeSet{isr_.state().leader}) {
     const Offset* start = lookup(follower_starts_, member);
     lowest = std::min(lowest, start ? *start : kNoOffset);
@@ -123,6 +140,8 @@ void Leader::on_fetch(const FollowerPosition& position) {
 
 void Leader::on_confirmed(const PartitionState& state) {
   isr_.on_confirmed(state, now());
+  // Nothing commits below the minimum, and other partitions can use the room.
+  if (isr_.state().under_min_isr()) window_.release_below(log_.end());
   advance();
 }
 
@@ -132,12 +151,19 @@ void Leader::on_tick(Duration stalled) {
   advance();
 }
 
+void Leader::on_log_progress() {
+  advance();
+  context_.on_appended(id());
+  context_.on_advanced(id());
+}
+
 void Leader::advance() {
   const Instant time = now();
   const Offset committed = std::min(isr_.committable(time), log_.counted_end());
   if (committed > log_.high_watermark()) {
     tail_.on_committed(log_.high_watermark(), committed);
     log_.set_high_watermark(committed);
+    window_.release_below(committed);
     context_.on_advanced(id());
   }
   if (log_.cleaned() > log_.cleaned_everywhere()) {

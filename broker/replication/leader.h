@@ -10,6 +10,7 @@
 #include "broker/replication/cleaned_offsets.h"
 #include "broker/replication/isr.h"
 #include "broker/replication/tail_cache.h"
+#include "broker/replication/write_window.h"
 #include "storage/log.h"
 
 namespace highwater {
@@ -31,18 +32,21 @@ struct LeaderContext {
   std::function<void(PartitionId)> on_appended;  // There is more for followers.
   std::function<void(PartitionId)> on_advanced;  // There is news for clients.
   std::function<void()> on_proposal;             // There is a wish for the controller.
+  WriteWindowLimits windows;
   size_t cached_bytes = 0;
 };
 
 class Leader {
  public:
   Leader(LeaderContext& context, storage::Log& log, const PartitionState& state);
+  ~Leader() { log_.clock().resign(); }
 
   const Isr& isr() const { return isr_; }
   LeaderEpoch epoch() const { return isr_.state().leader_epoch; }
   storage::Log& log() const { return log_; }
 
   // For clients.
+  bool has_room(bool acks_all) const;  // If not, a write should wait for news of this partition.
   Outcome<storage::OffsetRange> append(kafka::Batch batch, bool acks_all,
                                        bool transaction_v2 = false);
   Outcome<storage::OffsetRange> append_marker(const kafka::Marker& marker);
@@ -60,7 +64,10 @@ class Leader {
 
   void on_confirmed(const PartitionState& state);
   void on_tick(Duration stalled);
+  void on_log_progress();
   void advance();  // For anything else that may move the high watermark or change the ISR.
+
+  Callback<const kafka::Batch&> on_marker;  // For a coordinator, which appends all else itself.
 
  private:
   Outcome<> check_enough_replicas() const;
@@ -73,6 +80,7 @@ class Leader {
   storage::Log& log_;
   Isr isr_;
   TailCache tail_;
+  WriteWindow window_;
   std::map<NodeId, Offset> follower_starts_;
   CleanedOffsets cleaned_;
 };

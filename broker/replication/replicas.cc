@@ -26,7 +26,10 @@ Replicas::Replicas(World& world, const NodeSettings& settings, storage::LogDirec
                 for (auto& [number, session] : sessions_) session.announce(id);
                 on_news_(id);
               },
-          .on_proposal = [this] { controller_.heartbeat_soon(); }},
+          .on_proposal = [this] { controller_.heartbeat_soon(); },
+          // One fetch is on its way to a follower while the next one fills.
+          .windows = {2 * static_cast<size_t>(settings.replica_fetch_max_bytes),
+                      2 * static_cast<size_t>(settings.replica_fetch_response_max_bytes)}},
       ticker_(world.clock, std::min(settings.heartbeat_interval, settings.replica_lag_time_max / 2),
               [this](Duration stalled) { on_tick(stalled); }) {
   reconcile_all();
@@ -125,10 +128,7 @@ Replicas::Replica* Replicas::open(const PartitionState& state) {
   const PartitionId id = state.id;
   const TopicSettings topic = settings_.topic_defaults.with(image().topic(id.topic)->settings)
                                   .value_or(settings_.topic_defaults);
-  if (!directory_.logs().contains(id) && !directory_.create(id, image().name_of(id), topic)) {
-    unopened_.insert(id);
-    return nullptr;
-  }
+  if (!directory_.logs().contains(id)) directory_.create(id, image().name_of(id), topic);
   Replica& replica = replicas_[id];
   replica.log = directory_.logs().at(id).get();
   replica.log->configure(topic);
@@ -143,7 +143,9 @@ void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState&
     // Only now: another broker leads, or else an operator has allowed an unclean election.
     world_.events.emit(EventKind::damage_cut, log.name(), "drops its damaged log from {} on",
                        log.end());
-    log.truncate(log.end());
+    // If it is to lead, nobody else may have what follows the damage.
+    log.truncate(log.end(), state.leader == settings_.id ? storage::Remains::set_aside
+                                                         : storage::Remains::deleted);
     if (log.busy() || log.damaged()) return;
   }
   if (state.leader == settings_.id) {
@@ -175,9 +177,9 @@ void Replicas::drop_role(PartitionId id, Replica& replica) {
 void Replicas::on_log_progress(PartitionId id) {
   Replica& replica = replicas_.at(id);
   if (Leader* leader = serving_leader(id)) {
-    leader->advance();
-    on_news_(id);
+    leader->on_log_progress();
   } else if (replica.follower) {
+    replica.follower->follow_offsets();
     fetchers_.at(replica.follower->leader()).wake(id);
   } else {
     reconcile(id);
@@ -197,7 +199,8 @@ void Replicas::fill_heartbeat(pb::Heartbeat& heartbeat) const {
         member.set_id(follower.value);
         member.set_broker_epoch(life.value);
       }
-    } else if (!replica.follower && !replica.log->busy()) {
+    } else if (!replica.follower && !replica.log->busy() &&
+               replica.log->written_end() == replica.log->end()) {
       const PartitionState* state = image().partition(id);
       if (!state || !state->needs_recovery()) continue;
       pb::CandidateLog& log = *heartbeat.add_candidate_logs();
@@ -217,7 +220,6 @@ void Replicas::on_tick(Duration stalled) {
     renew_lease(replica);
   }
   for (auto& [leader, fetcher] : fetchers_) fetcher.on_tick();
-  for (const PartitionId id : std::exchange(unopened_, {})) reconcile(id);
   // By now its follower has dialled again, if it is alive.
   const Instant abandoned = world_.clock.now() - stalled - 2 * settings_.session_timeout;
   std::erase_if(sessions_,

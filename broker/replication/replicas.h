@@ -64,7 +64,6 @@ class Replicas {
   std::function<void(PartitionId)> on_news_;
   LeaderContext leader_context_;
   std::map<PartitionId, Replica> replicas_;
-  std::set<PartitionId> unopened_;  // Their logs could not be created; each tick tries again.
   std::map<NodeId, Fetcher> fetchers_;
   std::map<uint64_t, FetchSession> sessions_;
   uint64_t sessions_accepted_ = 0;

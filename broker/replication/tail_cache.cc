@@ -6,6 +6,9 @@ namespace highwater {
 namespace {
 
 constexpr size_t kMaxCachedBytes = 32 << 20;
+constexpr size_t kEntryBytes = 128;  // Roughly, with its buffer's bookkeeping.
+
+size_t memory_of(const Bytes& batch) { return kEntryBytes + batch.buffer_size(); }
 
 }  // namespace
 
@@ -14,8 +17,9 @@ TailCache::~TailCache() {
 }
 
 void TailCache::add(const kafka::Batch& batch) {
-  entries_.push_back({batch.header.base_offset, batch.header.end_offset(), batch.bytes});
-  cached_bytes_ += batch.bytes.size();
+  entries_.push_back(
+      {batch.header.base_offset, batch.header.end_offset(), batch.bytes.for_keeping()});
+  cached_bytes_ += memory_of(entries_.back().bytes);
   while (cached_bytes_ > kMaxCachedBytes && !entries_.empty()) drop_first();
 }
 
@@ -29,7 +33,7 @@ void TailCache::on_committed(Offset from, Offset to) {
 }
 
 void TailCache::drop_first() {
-  cached_bytes_ -= entries_.front().bytes.size();
+  cached_bytes_ -= memory_of(entries_.front().bytes);
   entries_.pop_front();
 }
 

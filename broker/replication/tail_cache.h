@@ -11,7 +11,8 @@ namespace highwater {
 
 class TailCache {
  public:
-  // All of a broker's caches count their bytes in one place, and share one bound.
+  // All of a broker's caches share one bound. They count the whole of each buffer that they keep
+  // alive, which may be a request with much else in it.
   explicit TailCache(size_t& cached_bytes) : cached_bytes_(cached_bytes) {}
   TailCache(const TailCache&) = delete;
   TailCache& operator=(const TailCache&) = delete;

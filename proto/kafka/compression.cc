@@ -233,17 +233,14 @@ void append_compressed(std::string& out, Codec codec, std::string_view plain) {
   }
 }
 
-Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes,
-                         size_t* bytes_expanded) {
+Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes) {
   if (codec == Codec::none) return compressed;
   const auto expand = codec == Codec::gzip     ? expand_gzip
                       : codec == Codec::snappy ? expand_snappy
                       : codec == Codec::lz4    ? expand_lz4
                                                : expand_zstd;
   std::string out;
-  const Result<> expanded = expand(out, compressed.view(), max_expanded_bytes);
-  if (bytes_expanded) *bytes_expanded = out.size();
-  TRY(expanded);
+  TRY(expand(out, compressed.view(), max_expanded_bytes));
   return Bytes(std::move(out));
 }
 

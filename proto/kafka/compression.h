@@ -11,9 +11,11 @@ namespace highwater::kafka {
 
 void append_compressed(std::string& out, Codec codec, std::string_view plain);
 
+// What ordinary records of this size expand to, at most. More is for Work::bulk.
+constexpr size_t ordinary_expansion(size_t compressed) { return (256 << 10) + 16 * compressed; }
+
 // Fails on a damaged stream, and as soon as it has expanded past the limit. Without a codec the
-// bytes come back as they are, whatever their size. `bytes_expanded` is set on failure too.
-Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes,
-                         size_t* bytes_expanded = nullptr);
+// bytes come back as they are, whatever their size.
+Result<Bytes> decompress(Codec codec, const Bytes& compressed, size_t max_expanded_bytes);
 
 }  // namespace highwater::kafka

@@ -134,15 +134,11 @@ Outcome<WallTime> settle_timestamp(const BatchHeader& header, TimestampSpan span
 }
 
 Outcome<Bytes> expand(Codec codec, const Bytes& compressed, const TopicSettings& settings,
-                      Expansion& expansion) {
+                      size_t allowance) {
   const size_t limit = settings.max_decompressed_message_bytes;
-  auto expanded =
-      decompress(codec, compressed, std::min(limit, expansion.allowed), &expansion.used);
+  auto expanded = decompress(codec, compressed, std::min(limit, allowance));
   if (expanded) return std::move(*expanded);
-  if (expansion.allowed < std::min(limit, expansion.used)) {
-    return refuse(ErrorCode::request_timed_out,
-                  "the batch expands more than the broker has time for just now");
-  }
+  if (allowance < limit) return refuse(kExpandsTooFar);
   return refuse(ErrorCode::invalid_record, "{}", expanded.error().message);
 }
 
@@ -167,14 +163,13 @@ Codec stored_codec(CompressionType setting, Codec produced) {
 }  // namespace
 
 Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
-                               const TopicSettings& settings, WallTime now, Expansion* expansion) {
+                               const TopicSettings& settings, WallTime now, size_t allowance) {
   const auto produced = parse_sole_batch(records.view(), settings);
   TRY(produced);
   TRY(check_header(*produced, produce_version));
 
-  Expansion unlimited;
-  const auto expanded = expand(produced->codec, records.sub(BatchHeader::kSize), settings,
-                               expansion ? *expansion : unlimited);
+  const auto expanded =
+      expand(produced->codec, records.sub(BatchHeader::kSize), settings, allowance);
   TRY(expanded);
   const auto span = check_records(*produced, expanded->view(), settings);
   TRY(span);

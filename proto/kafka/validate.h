@@ -9,17 +9,14 @@
 
 namespace highwater::kafka {
 
-// How far the broker can afford to expand a batch just now, and how far it did.
-struct Expansion {
-  size_t allowed = SIZE_MAX;
-  size_t used = 0;
-};
+inline constexpr ErrorCode kExpandsTooFar = ErrorCode::request_timed_out;
 
 // Checks the records of one partition in a Produce request, and gives the batch to append, which
 // lacks only the leader's stamp. That is the same bytes, with their timestamp corrected in place if
-// need be, unless the topic asks for another codec.
+// need be, unless the topic asks for another codec. If it would have to expand more than
+// `allowance` bytes to tell, it changes nothing and refuses with kExpandsTooFar.
 Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
                                const TopicSettings& settings, WallTime now,
-                               Expansion* expansion = nullptr);
+                               size_t allowance = SIZE_MAX);
 
 }  // namespace highwater::kafka

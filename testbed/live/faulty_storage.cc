@@ -18,26 +18,24 @@ class FaultyStorage::FaultyFile final : public File {
     return real->append(bytes);
   }
   Result<> truncate(uint64_t size) override {
-    ++cuts;
-    storage_.synced_.lower(inode, size);
+    storage_.note_cut(inode, size);
     return real->truncate(size);
   }
+  std::optional<FileRange> cached(uint64_t position, size_t length) override {
+    return real->cached(position, length);
+  }
+  void drop_clean_pages() override { real->drop_clean_pages(); }
 
   const std::shared_ptr<File> real;
   const std::string name;
   const ino_t inode;
-  uint64_t cuts = 0;
 
  private:
   FaultyStorage& storage_;
 };
 
-std::shared_ptr<File> FaultyStorage::real_file(const std::shared_ptr<File>& file) {
-  const auto* faulty = dynamic_cast<const FaultyFile*>(file.get());
-  return faulty ? faulty->real : file;
-}
-
 bool FaultyStorage::has(Fault::Kind kind) const {
+  const std::lock_guard lock(mutex_);
   return std::ranges::any_of(orders_.current(), [&](const Order& order) {
     return order.fault.kind == kind && order.is_on(node_);
   });
@@ -54,6 +52,7 @@ Result<> FaultyStorage::check_sync(std::string_view what) const {
 }
 
 Duration FaultyStorage::slowness() const {
+  const std::lock_guard lock(mutex_);
   Duration sum{};
   for (const Order& order : orders_.current()) {
     if (order.fault.kind == Fault::Kind::slow_disk && order.is_on(node_)) sum += order.fault.by;
@@ -75,7 +74,12 @@ Result<std::shared_ptr<File>> FaultyStorage::wrap(const std::string& path,
   if (::stat((root_ / path).c_str(), &status) != 0) {
     return fail("cannot open {}: {}", path, os::error_text());
   }
-  synced_.lower(status.st_ino, status.st_size);
+  if (status.st_size == 0) {
+    note_cut(status.st_ino, 0);  // It may have a deleted file's number.
+  } else {
+    const std::lock_guard lock(mutex_);
+    if (!synced_.knows(status.st_ino)) synced_.lower(status.st_ino, status.st_size);
+  }
   return std::make_shared<FaultyFile>(*this, path, std::move(*file), status.st_ino);
 }
 
@@ -99,24 +103,55 @@ DiskSpace FaultyStorage::space() {
   return space;
 }
 
-void FaultyStorage::read(FileRange range, Callback<Result<Bytes>> done) {
-  range.file = real_file(range.file);
-  slowly([this, range = std::move(range), done = std::move(done)]() mutable {
-    disk_.read(std::move(range), std::move(done));
+void FaultyStorage::run(Work work, Task job, Task done) {
+  if (work != Work::read) return disk_.run(work, std::move(job), std::move(done));
+  slowly([this, job = std::move(job), done = std::move(done)]() mutable {
+    disk_.run(Work::read, std::move(job), std::move(done));
   });
+}
+
+void FaultyStorage::note_cut(ino_t inode, uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  ++cuts_[inode];
+  synced_.lower(inode, size);
+}
+
+// Wraps the callback of a sync that begins now.
+Disk::Done FaultyStorage::note_sync(const std::string& name, ino_t inode, uint64_t size,
+                                    Done done) {
+  const std::lock_guard lock(mutex_);
+  return [this, name, inode, size, cuts = cuts_[inode],
+          done = std::move(done)](Result<> synced) mutable {
+    if (synced) synced = check_sync(name);
+    if (const std::lock_guard finishing(mutex_);
+        synced && cuts == cuts_[inode] && synced_.knows(inode)) {
+      synced_.raise(inode, size);
+    }
+    done(std::move(synced));
+  };
 }
 
 void FaultyStorage::sync(std::shared_ptr<File> file, Done done) {
   auto faulty = std::static_pointer_cast<FaultyFile>(std::move(file));
-  auto finish = [this, faulty, covered = faulty->size(), cuts = faulty->cuts,
-                 done = std::move(done)](Result<> synced) mutable {
-    if (synced) synced = check_sync(faulty->name);
-    if (synced && cuts == faulty->cuts) synced_.raise(faulty->inode, covered);
-    done(std::move(synced));
-  };
-  slowly([this, faulty, finish = std::move(finish)]() mutable {
-    disk_.sync(faulty->real, std::move(finish));
+  done = note_sync(faulty->name, faulty->inode, faulty->size(), std::move(done));
+  slowly([this, faulty, done = std::move(done)]() mutable {
+    disk_.sync(faulty->real, std::move(done));
   });
+}
+
+void FaultyStorage::sync_closed(const std::string& path, Done done) {
+  auto look = [whole = root_ / path] {
+    struct stat status{};
+    ::stat(whole.c_str(), &status);
+    return status;
+  };
+  auto sync = [this, path, done = std::move(done)](const struct stat& status) mutable {
+    if (status.st_ino != 0) done = note_sync(path, status.st_ino, status.st_size, std::move(done));
+    slowly([this, path, done = std::move(done)]() mutable {
+      disk_.sync_closed(path, std::move(done));
+    });
+  };
+  disk_.offload(Work::metadata, std::move(look), std::move(sync));
 }
 
 void FaultyStorage::sync_directory(const std::string& directory, Done done) {

@@ -1,6 +1,9 @@
 #pragma once
 
-// A real disk and store that fill, fail or slow down when a fault says so.
+// A real disk and store that fill, fail or slow down when a fault says so. Jobs call it from
+// their own threads, so it needs its own view of the faults.
+
+#include <mutex>
 
 #include "base/world.h"
 #include "testbed/faults/orders.h"
@@ -20,9 +23,6 @@ class FaultyStorage final : public Disk, public Store {
         root_(node.log_dir()),
         synced_(std::move(synced)) {}
 
-  // Sendfile needs the real file.
-  static std::shared_ptr<File> real_file(const std::shared_ptr<File>& file);
-
   Result<std::shared_ptr<File>> open(const std::string& path) override;
   Result<std::shared_ptr<File>> create(const std::string& path) override;
   Result<> make_directory(const std::string& path) override;
@@ -33,11 +33,12 @@ class FaultyStorage final : public Disk, public Store {
     return disk_.rename(from, to);
   }
   DiskSpace space() override;
-  void read(FileRange range, Callback<Result<Bytes>> done) override;
   void sync(std::shared_ptr<File> file, Done done) override;
+  void sync_closed(const std::string& path, Done done) override;
   void sync_directory(const std::string& directory, Done done) override;
   void remove(const std::string& path, Done done) override;
-  void compute(Job job, Done done) override { disk_.compute(std::move(job), std::move(done)); }
+  void run(Work work, Task job, Task done) override;
+  size_t max_open_files() const override { return disk_.max_open_files(); }
 
   Result<std::map<std::string, std::string>> load(const std::string& prefix) override {
     return store_.load(prefix);
@@ -52,15 +53,19 @@ class FaultyStorage final : public Disk, public Store {
   Result<> check_sync(std::string_view what) const;
   Duration slowness() const;
   void slowly(Task work);
+  void note_cut(ino_t inode, uint64_t size);
+  Done note_sync(const std::string& name, ino_t inode, uint64_t size, Done done);
   Result<std::shared_ptr<File>> wrap(const std::string& path, Result<std::shared_ptr<File>> file);
 
   Clock& clock_;
   Disk& disk_;
   Store& store_;
+  mutable std::mutex mutex_;  // Guards the orders, the synced sizes and the cuts.
   Orders& orders_;
   NodeId node_;
   cluster::Path root_;
   SyncedSizes synced_;
+  std::map<ino_t, uint64_t> cuts_;  // How often each file was shortened.
   Instant last_store_write_;
   size_t waiting_store_writes_ = 0;
 };

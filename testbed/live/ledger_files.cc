@@ -13,16 +13,10 @@ namespace {
 constexpr std::string_view kGapSuffix = ".gap";  // Given by renaming, which needs no free space.
 
 Result<std::shared_ptr<File>> open_ledger_file(const cluster::Path& path, int flags) {
-  // It takes no jobs, so a file is closed at once, and this process gets no thread.
-  static os::Workers& nobody = *[] {
-    auto* finished = new os::Workers(1);
-    finished->finish();
-    return finished;
-  }();
   os::Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, 0666));
   if (!file.valid()) return fail("cannot open {}: {}", path.native(), os::error_text());
   const auto size = static_cast<uint64_t>(::lseek(file.get(), 0, SEEK_END));
-  return std::make_shared<os::PosixFile>(nobody, path, std::move(file), size);
+  return std::make_shared<os::PosixFile>(nullptr, path, std::move(file), size);
 }
 
 }  // namespace

@@ -85,15 +85,7 @@ class ClientLink final : public Connection {
   size_t unsent_bytes() const override { return link_.unsent_bytes(); }
   void pause_reading(bool paused) override { link_.pause_reading(paused); }
   std::string remote_host() const override { return link_.remote_host(); }
-
-  void send(Frame frame) override {
-    for (auto& part : frame) {
-      if (auto* range = std::get_if<FileRange>(&part)) {
-        range->file = FaultyStorage::real_file(range->file);
-      }
-    }
-    link_.send(std::move(frame));
-  }
+  void send(Frame frame) override { link_.send(std::move(frame)); }
 
  private:
   ImpairedLink<Bytes, Frame> link_;
@@ -103,10 +95,11 @@ class Rig final : public Interposer {
  public:
   Rig(World& real, const cluster::Layout& layout, const cluster::NodeLayout& node,
       BoardOrders orders, SyncedSizes synced, std::unique_ptr<ledger::Writer> ledger)
-      : orders_(std::move(orders)),
+      : orders_(orders),
+        storage_orders_(std::move(orders)),
         ledger_(std::move(ledger)),
         clock_(real.clock, orders_, node.id),
-        storage_(real, orders_, node, std::move(synced)),
+        storage_(real, storage_orders_, node, std::move(synced)),
         // The tap is nearer to the client, so the ledger holds only replies that really leave.
         tap_(real, node.id, orders_, ledger_.get(),
              [this](auto tapped) {
@@ -122,6 +115,7 @@ class Rig final : public Interposer {
 
  private:
   BoardOrders orders_;
+  BoardOrders storage_orders_;
   std::unique_ptr<ledger::Writer> ledger_;
   SkewedClock clock_;
   FaultyStorage storage_;

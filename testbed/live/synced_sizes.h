@@ -15,6 +15,7 @@ class SyncedSizes {
  public:
   static Result<SyncedSizes> open(const cluster::NodeLayout& node);
 
+  bool knows(ino_t file) const { return places_.contains(file); }
   void raise(ino_t file, uint64_t size);
   void lower(ino_t file, uint64_t size);
 

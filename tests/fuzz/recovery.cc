@@ -17,11 +17,6 @@ constexpr int kMaxSteps = 32;
 constexpr int kMaxHarms = 6;
 constexpr TopicSettings kTopic{.segment_bytes = 400, .index_interval_bytes = 150};
 
-void settle(Rig& rig) {
-  rig.run_for(0ms);
-  CHECK(rig.scheduler.run_until([&] { return !rig.log().busy(); }));
-}
-
 // Gives every batch that stands, with those that retention deleted.
 std::vector<Batch> write_history(Rig& rig, Choices& choices) {
   Log& log = rig.create(kTopic);
@@ -44,7 +39,7 @@ std::vector<Batch> write_history(Rig& rig, Choices& choices) {
       rig.run_for(6s);  // Retention and a checkpoint.
     } else if (step == 2) {
       log.truncate(std::max(log.high_watermark(), log.end() - detail % 8));
-      settle(rig);
+      rig.await_files();
       std::erase_if(written, [&](const Batch& old) { return old.header.base_offset >= log.end(); });
       ++epoch;
     } else {
@@ -52,6 +47,7 @@ std::vector<Batch> write_history(Rig& rig, Choices& choices) {
       written.push_back(ends_transaction ? rig.marker(log.end(), step == 3, recipe)
                                          : rig.batch(log.end(), recipe));
       CHECK(log.append(written.back()));
+      rig.await_files();
     }
   }
   return written;
@@ -111,18 +107,19 @@ std::map<std::string, std::string> snapshot(const Rig& rig) {
 }
 
 // A read that meets damage fails, and shortens the log to what can be read.
-std::vector<Batch> read_back(Log& log) {
+std::vector<Batch> read_back(Rig& rig) {
+  const Log& log = rig.log();
   std::vector<Batch> batches;
   for (Offset from = log.origin().offset; from < log.end();) {
     const Offset end_before = log.end();
-    const auto span = log.locate(from, kNoLimit, 250, true);
-    const auto bytes = span ? read_checked(log, *span) : std::unexpected(span.error());
-    if (!bytes) {
+    const auto span = rig.read({from, kNoLimit, 250});
+    if (!span) {
+      rig.await_files();
       CHECK(log.damaged() && log.end() < end_before);
-      return read_back(log);
+      return read_back(rig);
     }
-    CHECK(!bytes->empty());
-    const std::vector<Batch> found = kafka::split_batches(*bytes).value();
+    CHECK(span->size() > 0);
+    const std::vector<Batch> found = kafka::split_batches(span->bytes).value();
     for (const Batch& batch : found) {
       CHECK(std::exchange(from, batch.header.end_offset()) == batch.header.base_offset);
       CHECK(batch.header.leader_epoch == log.epoch_at(batch.header.base_offset));
@@ -148,11 +145,11 @@ void check_prefix(const std::vector<Batch>& found, const std::vector<Batch>& wri
 }
 
 // Reads may fail, but none crashes or gives anything other than what was written.
-void read_from_each_offset(Log& log, const std::vector<Batch>& written) {
-  for (Offset from = log.origin().offset; from < log.end(); from = from + 1) {
-    const auto span = log.locate(from, kNoLimit, 250, true);
-    const auto bytes = span ? read_checked(log, *span) : std::unexpected(span.error());
-    if (bytes) check_prefix(kafka::split_batches(*bytes).value(), written, false);
+void read_from_each_offset(Rig& rig, const std::vector<Batch>& written) {
+  for (Offset from = rig.log().origin().offset; from < rig.log().end(); from = from + 1) {
+    const auto span = rig.read({from, kNoLimit, 250});
+    if (span) check_prefix(kafka::split_batches(span->bytes).value(), written, false);
+    rig.await_files();
   }
 }
 
@@ -174,13 +171,13 @@ void check_writable(Rig& rig, const Damage& damage) {
   Log& log = rig.log();
   log.configure(kTopic);
   log.truncate(log.end());  // As replication does to a damaged log.
-  settle(rig);
+  rig.await_files();
   rig.append(1, {.epoch = std::max(log.last_epoch().value, 0)});
   const std::string stored = rig.read_all();
   rig.stop();
   rig.start();
   std::string again;
-  for (const Batch& batch : read_back(rig.log())) again += batch.bytes.view();
+  for (const Batch& batch : read_back(rig)) again += batch.bytes.view();
   CHECK(rig.log().damaged() ? damage.summary_forged && stored.starts_with(again) : again == stored);
 }
 
@@ -210,12 +207,14 @@ void check(std::string_view input) {
   }
 
   Log& log = rig.log();
-  if (damage.index_forged) return read_from_each_offset(log, written);
-  const std::vector<Batch> found = read_back(log);
+  if (damage.index_forged) return read_from_each_offset(rig, written);
+  const std::vector<Batch> found = read_back(rig);
   if (!damage.forged) {
     check_prefix(found, written, stopped_cleanly && !damage.files.contains(kEpochsFile));
     if (stopped_cleanly) CHECK(log.end() == end || log.damaged());
-    if (damage.files.empty()) CHECK(!log.damaged());
+    // Only a hole that intact batches follow, or garbage below the high watermark, looks like
+    // damage.
+    if (damage.files.empty() && static_cast<Loss>(ending) != Loss::some) CHECK(!log.damaged());
     // The first segment's summary is all that is left of the segments before it.
     const Offset origin = log.origin().offset;
     if (!damage.files.contains(file_name(origin, kSummarySuffix))) check_against_twin(log, written);

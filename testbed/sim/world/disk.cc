@@ -15,7 +15,8 @@ struct PowerCut {
   int keep_percent;
 
   bool keeps() const {
-    return loss == Loss::some ? random.percent(keep_percent) : loss == Loss::nothing;
+    if (loss == Loss::nothing || loss == Loss::everything) return loss == Loss::nothing;
+    return random.percent(keep_percent);
   }
 
   size_t between(size_t low, size_t high) const { return low + random.below(high - low + 1); }
@@ -23,13 +24,14 @@ struct PowerCut {
   // Lets some of the bytes that were written from `from` on reach the platter.
   void land(std::string& platter, std::string_view written, size_t from) const {
     if (loss == Loss::everything || from >= written.size()) return;
-    const size_t end = keeps() ? written.size() : between(from, written.size());
+    size_t end = keeps() ? written.size() : between(from, written.size());
+    if (loss == Loss::tails && end < written.size()) end = std::max(from, end - end % kSectorBytes);
     if (end == from) return;
     platter.resize(std::max(platter.size(), end));
     while (from < end) {
       const size_t next = std::min(end, (from / kSectorBytes + 1) * kSectorBytes);
       size_t landed = next;
-      if (!keeps()) landed = random.percent(50) ? from : between(from, next);
+      if (loss == Loss::some && !keeps()) landed = random.percent(50) ? from : between(from, next);
       platter.replace(from, landed - from, written.substr(from, landed - from));
       if (landed > from && landed < next && random.percent(50)) {
         for (size_t i = landed; i < next; ++i) platter[i] = static_cast<char>(random.next());
@@ -62,6 +64,12 @@ struct SimDisk::Inode {
     }
   };
 
+  struct Flip {
+    uint64_t number;
+    uint64_t position;
+    char mask;
+  };
+
   // What a sync covers: the state when it was asked for.
   struct Moment {
     size_t changes;
@@ -90,6 +98,14 @@ struct SimDisk::Inode {
   void truncate(size_t size) {
     if (size < data.size()) truncations.push_back({size, data.substr(size)});
     data.resize(size);
+    std::erase_if(flips, [&](const Flip& flip) { return flip.position >= size; });
+    for (auto& [from, to] : never_written) to = std::min(to, size);
+  }
+
+  void drop_clean_pages() {
+    for (const auto& [from, to] : std::exchange(never_written, {})) {
+      if (from < to) data.replace(from, to - from, to - from, '\0');
+    }
   }
 
   void move(Move change) {
@@ -104,6 +120,7 @@ struct SimDisk::Inode {
   }
 
   void suffer(const PowerCut& cut) {
+    drop_clean_pages();
     for (const Move& change : moves) {
       if (!cut.keeps()) continue;
       // An earlier rename may have been undone, and an inode has only one name.
@@ -150,6 +167,9 @@ struct SimDisk::Inode {
   std::string data;
   size_t synced_size = 0;  // Of the contents before the first of `truncations`.
   std::vector<Truncation> truncations;
+  std::vector<std::pair<size_t, size_t>> never_written;  // Only cached, since their sync failed.
+  std::vector<Flip> flips;
+  uint64_t flips_ever = 0;
 
   Entries entries;
   Entries synced_entries;
@@ -158,15 +178,32 @@ struct SimDisk::Inode {
 
 class SimDisk::OpenFile final : public File {
  public:
-  OpenFile(SimDisk& disk, std::shared_ptr<Inode> opened) : inode(std::move(opened)), disk_(disk) {}
+  OpenFile(SimDisk& disk, std::shared_ptr<Inode> opened, std::shared_ptr<char> descriptor)
+      : inode(std::move(opened)), disk_(disk), descriptor_(std::move(descriptor)) {}
 
   uint64_t size() const override { return inode->data.size(); }
 
   Result<Bytes> read(uint64_t position, size_t length) const override {
     if (position > size() || length > size() - position) return fail("read past the end of a file");
     disk_.bytes_read += length;
-    return Bytes(inode->data.substr(position, length));
+    std::string bytes = inode->data.substr(position, length);
+    for (const Inode::Flip& flip : inode->flips) {
+      if (flip.number < flips_seen_ || flip.position - position >= length) continue;
+      char& byte = bytes[flip.position - position];
+      byte = static_cast<char>(byte ^ flip.mask);
+    }
+    return Bytes(std::move(bytes));
   }
+
+  std::optional<FileRange> cached(uint64_t position, size_t length) override {
+    const auto inside = [&](const Inode::Flip& flip) { return flip.position - position < length; };
+    if (std::ranges::any_of(inode->flips, inside)) return std::nullopt;
+    auto pages = std::make_shared<OpenFile>(disk_, inode, nullptr);
+    pages->flips_seen_ = inode->flips_ever;
+    return FileRange{std::move(pages), position, length};
+  }
+
+  void drop_clean_pages() override { inode->drop_clean_pages(); }
 
   Result<> append(const Chain& bytes) override {
     if (disk_.full) return fail("no space left on device");
@@ -183,6 +220,8 @@ class SimDisk::OpenFile final : public File {
 
  private:
   SimDisk& disk_;
+  std::shared_ptr<char> descriptor_;
+  uint64_t flips_seen_ = UINT64_MAX;  // Later ones do not show.
 };
 
 SimDisk::SimDisk(Scheduler& scheduler, uint64_t seed)
@@ -215,20 +254,22 @@ SimDisk::Slot SimDisk::slot_of(std::string_view path) const {
 Result<std::shared_ptr<File>> SimDisk::open(const std::string& path) {
   auto inode = find(path);
   if (!inode || inode->is_directory) return fail("cannot open {}: no such file", path);
-  return std::make_shared<OpenFile>(*this, std::move(inode));
+  if (open_files() >= descriptors) return fail("cannot open {}: too many open files", path);
+  return std::make_shared<OpenFile>(*this, std::move(inode), open_);
 }
 
 Result<std::shared_ptr<File>> SimDisk::create(const std::string& path) {
   auto [directory, name, inode] = slot_of(path);
   if (!directory) return fail("cannot create {}: no such directory", path);
   if (inode && inode->is_directory) return fail("cannot create {}: it is a directory", path);
+  if (open_files() >= descriptors) return fail("cannot create {}: too many open files", path);
   if (!inode) {
     if (full) return fail("cannot create {}: no space left on device", path);
     inode = std::make_shared<Inode>(false);
     directory->move({inode, "", name});
   }
   inode->truncate(0);
-  return std::make_shared<OpenFile>(*this, inode);
+  return std::make_shared<OpenFile>(*this, inode, open_);
 }
 
 Result<> SimDisk::make_directory(const std::string& path) {
@@ -280,19 +321,33 @@ void SimDisk::slowly(Effect effect, Completion done) {
                    in_flight_.guard(std::move(finish)));
 }
 
-void SimDisk::read(FileRange range, Callback<Result<Bytes>> done) {
-  slowly([range = std::move(range)] { return range.file->read(range.position, range.length); },
-         std::move(done));
+Result<> SimDisk::finish_sync(Inode& inode, size_t changes, size_t size) const {
+  if (!fail_syncs) {
+    inode.sync({changes, size});
+    return {};
+  }
+  if (inode.truncations.empty())
+    inode.never_written.emplace_back(inode.synced_size, inode.data.size());
+  return fail("input/output error");
 }
 
 void SimDisk::sync(std::shared_ptr<File> file, Done done) {
   ++syncs;
   const std::shared_ptr<Inode>& inode = static_cast<OpenFile&>(*file).inode;
+  slowly([this, inode,
+          moment = inode->moment()] { return finish_sync(*inode, moment.changes, moment.size); },
+         std::move(done));
+}
+
+void SimDisk::sync_closed(const std::string& path, Done done) {
+  ++syncs;
+  const auto inode = find(path);
   slowly(
-      [this, inode, moment = inode->moment()]() -> Result<> {
-        if (fail_syncs) return fail("input/output error");
-        inode->sync(moment);
-        return {};
+      [this, path, inode, asked = inode ? inode->moment() : Inode::Moment{}]() -> Result<> {
+        const auto present = find(path);
+        if (!present) return {};
+        const Inode::Moment moment = present == inode ? asked : present->moment();
+        return finish_sync(*present, moment.changes, moment.size);
       },
       std::move(done));
 }
@@ -324,7 +379,20 @@ void SimDisk::remove(const std::string& path, Done done) {
       std::move(done));
 }
 
-void SimDisk::compute(Job job, Done done) { slowly(std::move(job), std::move(done)); }
+void SimDisk::run(Work work, Task job, Task done) {
+  if (work == Work::brief) {
+    return process_->run_after({}, [job = std::move(job), done = std::move(done)]() mutable {
+      job();
+      done();
+    });
+  }
+  slowly(
+      [job = std::move(job)]() mutable {
+        std::exchange(job, nullptr)();
+        return Result<>();
+      },
+      [done = std::move(done)](const Result<>&) mutable { done(); });
+}
 
 void SimDisk::power_cut() {
   constexpr Loss kLosses[] = {Loss::nothing, Loss::some, Loss::some, Loss::some, Loss::everything};
@@ -344,7 +412,9 @@ void SimDisk::wipe() {
 bool SimDisk::flip_bit(const std::string& path, uint64_t position, int bit) {
   const auto inode = find(path);
   if (!inode || position >= inode->data.size()) return false;
-  inode->data[position] = static_cast<char>(inode->data[position] ^ (1 << bit));
+  const auto mask = static_cast<char>(1 << bit);
+  inode->data[position] = static_cast<char>(inode->data[position] ^ mask);
+  inode->flips.push_back({inode->flips_ever++, position, mask});
   return true;
 }
 

@@ -15,8 +15,9 @@
 
 namespace highwater::sim {
 
-// How much of what was not synced a power cut takes.
-enum class Loss { nothing, some, everything };
+// How much of what was not synced a power cut takes. With `tails` a file loses whole sectors at
+// its end, and with `some` it may also have holes and garbage.
+enum class Loss { nothing, some, everything, tails };
 
 class SimDisk final : public Disk {
  public:
@@ -32,18 +33,20 @@ class SimDisk final : public Disk {
   Result<> make_directory(const std::string& path) override;
   Result<std::vector<std::string>> list(const std::string& directory) override;
   Result<> rename(const std::string& from, const std::string& to) override;
-  void read(FileRange range, Callback<Result<Bytes>> done) override;
   void sync(std::shared_ptr<File> file, Done done) override;
+  void sync_closed(const std::string& path, Done done) override;
   void sync_directory(const std::string& directory, Done done) override;
   void remove(const std::string& path, Done done) override;
-  void compute(Job job, Done done) override;
+  void run(Work work, Task job, Task done) override;
+  size_t max_open_files() const override { return descriptors / 2; }
 
   // End the process before these three.
   void power_cut();  // With a loss drawn from the seed.
   void power_cut(Loss loss);
   void wipe();
 
-  // The position counts bytes. Returns whether there is such a byte.
+  // The position counts bytes. Returns whether there is such a byte. Bits flip on the platter, so
+  // the page is no longer cached, and what a socket is already sending stays as it was.
   bool flip_bit(const std::string& path, uint64_t position, int bit = 0);
 
   // For a checker: the paths of all files, sorted within each directory, and the bytes of one
@@ -54,8 +57,10 @@ class SimDisk final : public Disk {
   Duration min_latency = 100us;
   Duration max_latency = 2ms;
   bool full = false;  // Appending and creating fail. Renaming, truncating and removing do not.
-  bool fail_syncs = false;
+  bool fail_syncs = false;    // As on Linux, the pages stay readable and are never written.
+  size_t descriptors = 1024;  // Opening more files at once fails.
 
+  size_t open_files() const { return static_cast<size_t>(open_.use_count()) - 1; }
   uint64_t bytes_read = 0;
   uint64_t syncs = 0;  // Of files and directories.
 
@@ -71,6 +76,7 @@ class SimDisk final : public Disk {
 
   std::shared_ptr<Inode> find(std::string_view path) const;
   Slot slot_of(std::string_view path) const;
+  Result<> finish_sync(Inode& inode, size_t changes, size_t size) const;
   template <class Effect, class Completion>
   void slowly(Effect effect, Completion done);
 
@@ -78,6 +84,7 @@ class SimDisk final : public Disk {
   Random random_;
   std::shared_ptr<Inode> root_;
   std::shared_ptr<Process> process_;
+  std::shared_ptr<char> open_ = std::make_shared<char>();  // Each open file has a copy.
   Lifetime in_flight_;
 };
 

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <fstream>
+#include <future>
 
 #include "base/os/posix_disk.h"
 #include "base/os/rocks_store.h"
@@ -45,7 +46,8 @@ TEST_F(DataDirectory, FilesKeepWhatWasAppendedAndTruncated) {
   EXPECT_TRUE(await<Result<>>([&](auto done) { disk->sync(file, done); }));
 
   EXPECT_EQ(content_of(*disk->open("log").value()), content.substr(0, 2500) + "end");
-  const auto slowly = await<Result<Bytes>>([&](auto done) { disk->read({file, 2500, 3}, done); });
+  const auto slowly = await<Result<Bytes>>(
+      [&](auto done) { disk->offload(Work::read, [file] { return file->read(2500, 3); }, done); });
   EXPECT_EQ(slowly.value().view(), "end");
   EXPECT_THAT(error_of(file->read(2500, 4)), testing::HasSubstr("the file ends first"));
   EXPECT_FALSE(file->read(1, SIZE_MAX));
@@ -86,6 +88,22 @@ TEST_F(DataDirectory, ListsRenamesAndRemoves) {
   EXPECT_FALSE(disk->list("orders-0"));
   EXPECT_FALSE(disk->rename("orders-0", "other"));
   EXPECT_FALSE(await<Result<>>([&](auto done) { disk->sync_directory("orders-0", done); }));
+}
+
+TEST_F(DataDirectory, EachKindOfJobRunsOutsideTheLockAndBesideSlowOnesOfAnotherKind) {
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  in_turn([&] {
+    for (int i = 0; i < 100; ++i) {
+      loop.offload(Loop::Pool::sync, [released] { released.wait(); }, [] {});
+      disk->run(Work::bulk, [released] { released.wait(); }, [] {});
+    }
+  });
+  for (const Work work : {Work::brief, Work::metadata, Work::read, Work::compute}) {
+    EXPECT_FALSE(await<bool>(
+        [&](auto done) { disk->offload(work, [this] { return loop.in_turn(); }, done); }));
+  }
+  release.set_value();
 }
 
 struct RealStore : LoopTest {

@@ -77,7 +77,7 @@ TEST_F(Turns, NeverOverlap) {
     count = before + step;
   };
   for (int i = 0; i < kJobs; ++i) {
-    loop.offload([] { return 1; }, slow_increment);
+    loop.offload(Loop::Pool::read, [] {}, [=] { slow_increment(1); });
     loop.post([=] { slow_increment(1); });
   }
   EXPECT_TRUE(eventually([&] { return count == 2 * kJobs; }));

@@ -15,11 +15,11 @@ class NoDisk final : public Disk {
   Result<> make_directory(const std::string&) override { return fail("no disk"); }
   Result<std::vector<std::string>> list(const std::string&) override { return fail("no disk"); }
   Result<> rename(const std::string&, const std::string&) override { return fail("no disk"); }
-  void read(FileRange, Callback<Result<Bytes>>) override {}
+  void sync_closed(const std::string&, Done) override {}
   void sync(std::shared_ptr<File>, Done) override {}
   void sync_directory(const std::string&, Done) override {}
   void remove(const std::string&, Done) override {}
-  void compute(Job, Done) override {}
+  void run(Work, Task, Task) override {}
 };
 
 uint64_t seeds(uint64_t usual) {

@@ -43,7 +43,11 @@ class CompactedReplicas {
       rig.run_for(300ms);
     }
     for (Rig& rig : rigs_) {
-      while (!testing::Test::HasFailure() && rig.log().end() < end()) fetch(rig);
+      for (int tries = 1000; !testing::Test::HasFailure() && rig.log().end() < end(); --tries) {
+        ASSERT_GT(tries, 0);
+        fetch(rig);
+        for (Rig& each : rigs_) each.run_for(5ms);
+      }
       check(rig);
     }
   }
@@ -104,11 +108,15 @@ class CompactedReplicas {
     leader().set_cleaned_everywhere(std::ranges::min(reports_));
     if (leads(rig)) return;
     for (int64_t left = random_.between(1, 4); left > 0; --left) {
-      const Span span = leader().locate(log.end(), kNoLimit, random_.below(900), true).value();
-      const auto stored = log.append_replicated(Chain(read_checked(leader(), span).value()));
-      ASSERT_TRUE(stored || rig.disk.full) << stored.error().message;
+      // A follower fetches only from a log that is in its files, and no further than the leader's.
+      if (log.busy() || log.written_end() < log.end() || log.end() >= leader().written_end()) break;
+      const Records records =
+          rigs_[leader_].read({log.end(), kNoLimit, random_.below(900)}).value();
+      const auto stored = log.append_replicated(Chain(records.bytes));
+      ASSERT_TRUE(stored || log.refuses_writes()) << stored.error().message;
+      rig.await_files();
     }
-    log.set_high_watermark(committed_);
+    log.set_high_watermark(std::min(committed_, log.written_end()));
     log.set_cleaned_everywhere(leader().cleaned_everywhere());
   }
 
@@ -142,7 +150,7 @@ class CompactedReplicas {
     if (random_.percent(15)) rig.stop();
     do {
       rig.kill();
-      if (random_.percent(60)) rig.disk.power_cut();
+      if (random_.percent(60)) rig.disk.power_cut(Loss::tails);
       EXPECT_TRUE(rig.open());
       rig.run_for(random_.between(0us, 3ms));
     } while (random_.percent(30));
@@ -185,7 +193,7 @@ class CompactedReplicas {
     ASSERT_EQ(rig.halted, "");
     ASSERT_FALSE(log.damaged());
     if (log.busy()) return;
-    log.set_high_watermark(committed_);
+    log.set_high_watermark(std::min(committed_, log.written_end()));
 
     std::map<Offset, kafka::Record> visible;
     Offset stable = committed_;
@@ -207,7 +215,7 @@ class CompactedReplicas {
     Table found;
     Offset read_to = log.last_stable_offset();
     ASSERT_LE(read_to, stable);
-    for (const kafka::Record& record : read_committed(log)) {
+    for (const kafka::Record& record : rig.read_committed()) {
       ASSERT_TRUE(visible.contains(record.offset)) << record.offset.value;
       const kafka::Record& written = visible.at(record.offset);
       ASSERT_TRUE(record.key == written.key && record.value == written.value &&
@@ -225,7 +233,7 @@ class CompactedReplicas {
     }
     ASSERT_EQ(found, expected);
 
-    if (log.end() < end()) return;
+    if (log.written_end() < end()) return;
     ASSERT_EQ(log.last_stable_offset(), stable);
     for (ProducerId id(0); id < ProducerId(3); id = id.next()) {
       ASSERT_EQ(log.producer(id).value_or(ProducerView()).last_sequence, last_sequence(id));

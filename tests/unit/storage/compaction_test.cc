@@ -26,6 +26,7 @@ class Compaction : public testing::Test {
 
   void end(int producer, bool commit) {
     ASSERT_TRUE(log().append(rig_.marker(log().end(), commit, {.producer = producer})));
+    rig_.await_files();
     rig_.run_for(2ms);
   }
 
@@ -43,7 +44,7 @@ class Compaction : public testing::Test {
   // Such as "a0 B3": offset 3 holds a tombstone of b.
   std::string contents() {
     std::string text;
-    for (const kafka::Record& record : read_committed(log())) {
+    for (const kafka::Record& record : rig_.read_committed()) {
       const char key = record.key->view().front();
       text += fmt::format("{}{}{}", text.empty() ? "" : " ",
                           record.value ? key : static_cast<char>(std::toupper(key)), record.offset);
@@ -60,6 +61,7 @@ class Compaction : public testing::Test {
   }
 
   void run_until_rewriting() {
+    rig_.run_for(50ms);  // For the syncs of all that is to be compacted.
     log().set_high_watermark(log().end());
     ASSERT_TRUE(rig_.scheduler.run_until([&] { return rewriting(); }));
   }
@@ -101,8 +103,9 @@ TEST_F(Compaction, SegmentsAndFillersAreMergedButEpochsAreNot) {
   EXPECT_THAT(rig_.segments(), testing::ElementsAre(0, 39));
   EXPECT_EQ(batches().size(), 4);
   EXPECT_EQ(log().end_of_epoch(LeaderEpoch(0)).end, Offset(20));
-  EXPECT_EQ(log().skip_empty(Offset(3), kNoLimit), Offset(38));
-  EXPECT_EQ(log().skip_empty(Offset(3), Offset(38)), Offset(3));
+  // A consumer gets more than emptied batches, if there is more.
+  EXPECT_EQ(rig_.read({Offset(3), kNoLimit, 1, true, true})->base, Offset(38));
+  EXPECT_EQ(rig_.read({Offset(3), Offset(38), 1, true, true})->end, Offset(38));
 }
 
 TEST_F(Compaction, UncommittedAndUndecidedRecordsSupersedeNothing) {
@@ -176,8 +179,7 @@ TEST_F(Compaction, ATransactionThatWasOpenAtTheOriginEndsThoughItsMarkerIsGone) 
   ASSERT_TRUE(copy.restart_at(log().origin()));
   rig_.run_for();
   ASSERT_EQ(copy.producer(ProducerId(1))->open_since, Offset(0));
-  const Span span = log().locate(Offset(1), Offset(3), SIZE_MAX, true).value();
-  ASSERT_TRUE(copy.append_replicated(Chain(read_checked(log(), span).value())));
+  ASSERT_TRUE(copy.append_replicated(Chain(rig_.read({Offset(1), Offset(3)})->bytes)));
   copy.set_high_watermark(copy.end());
   EXPECT_EQ(copy.last_stable_offset(), Offset(3));
 }
@@ -189,11 +191,11 @@ TEST_F(Compaction, AFollowerMayEndInsideAFiller) {
   for (const char* keys : {"a", "a", "a", "z"}) write(keys);
   settle();
 
-  const Span span = log().locate(copy.end(), kNoLimit, SIZE_MAX, true).value();
-  ASSERT_EQ(span.base, Offset(0));
-  ASSERT_TRUE(copy.append_replicated(Chain(read_checked(log(), span).value())));
+  const Records records = rig_.read({copy.end(), kNoLimit}).value();
+  ASSERT_EQ(records.base, Offset(0));
+  ASSERT_TRUE(copy.append_replicated(Chain(records.bytes)));
   EXPECT_EQ(copy.end(), Offset(5));
-  copy.verify(Offset(0));
+  EXPECT_EQ(rig_.read({Offset(0), kNoLimit}, {kOrders.topic, PartitionIndex(1)})->end, Offset(5));
   EXPECT_FALSE(copy.damaged());
 }
 
@@ -250,19 +252,19 @@ TEST_F(Compaction, TimeQueriesSeeOnlyWhatIsLeft) {
   write("z");
   settle();
 
-  EXPECT_EQ(log().find_time(WallTime(150ms), kNoLimit).value()->offset, Offset(3));
-  EXPECT_EQ(log().find_max_timestamp(Offset(5)).value()->offset, Offset(3));
+  EXPECT_EQ(rig_.find_time(WallTime(150ms), kNoLimit).value()->offset, Offset(3));
+  EXPECT_EQ(rig_.find_max_timestamp(Offset(5)).value()->offset, Offset(3));
 }
 
 TEST_F(Compaction, BytesOnTheirWayToAConsumerDoNotChange) {
   for (const char* keys : {"a", "a", "z"}) write(keys);
-  const Span span = log().locate(Offset(0), kNoLimit, SIZE_MAX, true).value();
-  const Bytes before = read_checked(log(), span).value();
-  log().mark_sent(span);
+  const Records span = rig_.read({Offset(0), kNoLimit, SIZE_MAX, true, true}).value();
+  ASSERT_TRUE(span.range.file);
+  const Bytes before = bytes_in(span);
   settle();
 
   EXPECT_EQ(contents(), "a1 z2");
-  EXPECT_EQ(read_checked(log(), span).value(), before);
+  EXPECT_EQ(bytes_in(span), before);
 }
 
 TEST_F(Compaction, ATruncationEndsIt) {
@@ -318,7 +320,7 @@ TEST_F(Compaction, ACrashAtAnyMomentLeavesTheOldSegmentsOrTheNew) {
     for (const char* keys : {"ab", "c", "a", "c", "z"}) write(keys);
     run_until_rewriting();
     rig_.run_for(delay);
-    delay.count() % 300 == 0 ? rig_.power_cut(Loss::some) : rig_.kill();
+    delay.count() % 300 == 0 ? rig_.power_cut(Loss::tails) : rig_.kill();
     rig_.start();
     ASSERT_FALSE(log().damaged());
     log().set_high_watermark(log().end());

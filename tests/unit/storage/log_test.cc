@@ -26,6 +26,7 @@ TEST(Append, SegmentsHoldTheBatchesByteForByteAndRollBySize) {
     ASSERT_TRUE(log.append(batch));
     written += batch.bytes.view();
   }
+  rig.await_files();
   EXPECT_THAT(rig.segments(), ElementsAre(0, 2, 4));
   EXPECT_EQ(rig.disk.contents("orders-0/00000000000000000002.log"), written.substr(200, 200));
   EXPECT_EQ(rig.read_all(), written);
@@ -50,7 +51,7 @@ TEST(Append, AFullDiskRefusesAndChangesNothing) {
   rig.append(1, {.producer = 1, .sequence = 0});
   rig.disk.full = true;
   EXPECT_FALSE(log.append(rig.batch(log.end(), {.producer = 1, .sequence = 1})));
-  EXPECT_EQ(log.append_replicated(Chain(rig.batch(log.end(), {.epoch = 3}).bytes)).error().code,
+  EXPECT_EQ(log.append_replicated(Chain(rig.batch(log.end()).bytes)).error().code,
             ErrorCode::kafka_storage_error);
 
   EXPECT_EQ(log.end(), Offset(1));
@@ -83,54 +84,129 @@ TEST(Append, AFollowerStoresNothingFromAFetchWithABadBatch) {
   EXPECT_EQ(log.end(), Offset(1));
 }
 
-TEST(Locate, GivesWholeBatchesWithinBothLimits) {
+TEST(Append, OneThatNeedsAFileCountsOnlyOnceItIsInThatFile) {
+  Rig rig;
+  Log& log = rig.create({.segment_bytes = 200});
+  rig.append(2);
+  ASSERT_TRUE(log.append(rig.batch(log.end())));
+  EXPECT_EQ(log.end(), Offset(3));
+  EXPECT_EQ(log.counted_end(), Offset(2));
+
+  rig.await_files();
+  EXPECT_EQ(log.counted_end(), Offset(3));
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(3));
+}
+
+TEST(Append, WithoutRoomForANewSegmentALeaderKeepsItsWriteAndAFollowerDropsIt) {
+  for (const bool leads : {true, false}) {
+    Rig rig;
+    rig.leads = leads;
+    Log& log = rig.create({.segment_bytes = 200});
+    rig.append(2);
+    rig.disk.full = true;
+    rig.append(1);
+    EXPECT_TRUE(log.refuses_writes());
+    EXPECT_FALSE(log.append(rig.batch(log.end())));
+    rig.run_for(1s);
+    EXPECT_EQ(log.counted_end(), Offset(2));
+
+    rig.disk.full = false;
+    rig.run_for(1s);
+    EXPECT_FALSE(log.refuses_writes());
+    EXPECT_EQ(log.counted_end(), Offset(leads ? 3 : 2));
+    EXPECT_EQ(log.end(), log.counted_end());
+  }
+}
+
+TEST(Read, GivesWholeBatchesWithinBothLimits) {
   Rig rig;
   Log& log = rig.create();
   rig.append(10, {.records = 2});
   const size_t size = log.size_bytes() / 10;
 
-  const Span span = *log.locate(Offset(3), Offset(9), SIZE_MAX, false);
-  EXPECT_EQ(span.range.position, size);
-  EXPECT_EQ(span.range.length, 3 * size);
-  EXPECT_EQ(span.end, Offset(8));
-  EXPECT_EQ(log.locate(Offset(0), kNoLimit, 3 * size - 1, false)->end, Offset(4));
-  EXPECT_EQ(log.locate(Offset(0), kNoLimit, 1, false)->range.length, 0);
-  EXPECT_EQ(log.locate(Offset(0), kNoLimit, 1, true)->range.length, size);
-  EXPECT_EQ(log.locate(Offset(20), kNoLimit, size, true)->range.length, 0);
-  EXPECT_FALSE(log.locate(Offset(21), kNoLimit, size, true));
+  const Records records = *rig.read({Offset(3), Offset(9), SIZE_MAX, false, true});
+  EXPECT_EQ(records.range.position, size);
+  EXPECT_EQ(records.range.length, 3 * size);
+  EXPECT_EQ(records.end, Offset(8));
+  EXPECT_EQ(rig.read({Offset(0), kNoLimit, 3 * size - 1, false})->end, Offset(4));
+  EXPECT_EQ(rig.read({Offset(0), kNoLimit, 1, false})->size(), 0);
+  EXPECT_EQ(rig.read({Offset(0), kNoLimit, 1, true})->size(), size);
+  EXPECT_EQ(rig.read({Offset(20), kNoLimit, size, true})->size(), 0);
+  EXPECT_FALSE(rig.read({Offset(21), kNoLimit, size, true}));
 }
 
-TEST(Locate, ReadsLittleAnywhereInASegmentWhoseIndexWasThinned) {
+TEST(Read, ReadsLittleAnywhereInASegmentWhoseIndexWasThinned) {
   Rig rig;
   Log& log = rig.create({.index_interval_bytes = 0});
+  rig.append(1);
   kafka::Batch batch = rig.batch(Offset(0));
-  for (int i = 0; i < 17'000; ++i) {
+  for (int i = 1; i < 17'000; ++i) {
     batch.stamp(log.end(), LeaderEpoch(0));
     ASSERT_TRUE(log.append(batch));
   }
   for (const int64_t from : {1, 8'191, 16'500, 16'990}) {
     const uint64_t before = rig.disk.bytes_read;
-    const Span span = *log.locate(Offset(from), Offset(from + 5), SIZE_MAX, true);
-    EXPECT_EQ(span.range.position, from * 100);
-    EXPECT_EQ(span.range.length, 500);
+    const Records records = *rig.read({Offset(from), Offset(from + 5), SIZE_MAX, true, true});
+    EXPECT_EQ(records.range.position, from * 100);
+    EXPECT_EQ(records.range.length, 500);
     EXPECT_LT(rig.disk.bytes_read - before, 2000);
   }
 }
 
-TEST(Locate, WalksABacklogWithoutReadingAHeader) {
+TEST(Read, ABacklogThatIsStillCachedAsItWasWrittenNeedsNoCheck) {
   Rig rig;
   Log& log = rig.create();
   rig.append(1000, {.value_size = 1000});
   const uint64_t before = rig.disk.bytes_read;
-  Span span{.end = Offset(0)};
+  Records records{.end = Offset(0)};
   for (int fetch = 0; fetch < 4; ++fetch) {
-    const uint64_t position = span.range.position + span.range.length;
-    span = *log.locate(span.end, kNoLimit, 200'000, true);
-    EXPECT_EQ(span.range.position, position);
-    EXPECT_THAT(span.range.length, testing::AllOf(testing::Gt(190'000), testing::Le(200'000)));
+    const uint64_t position = records.range.position + records.range.length;
+    records = log.read_cached({records.end, kNoLimit, 200'000}).value();
+    EXPECT_EQ(records.range.position, position);
+    EXPECT_THAT(records.size(), testing::AllOf(testing::Gt(190'000), testing::Le(200'000)));
   }
   EXPECT_EQ(rig.disk.bytes_read, before);
-  EXPECT_TRUE(read_checked(log, span));
+  EXPECT_EQ(kafka::split_batches(bytes_in(records))->back().header.end_offset(), records.end);
+}
+
+TEST(Read, WhatHasBeenOnlyOnTheDiskIsNeverServedUnchecked) {
+  const ReadRequest first{Offset(0), kNoLimit, 200'000, true, true};
+  for (const bool restarts : {true, false}) {
+    Rig rig;
+    rig.create();
+    rig.append(1000, {.value_size = 1000});
+    if (restarts) {
+      rig.stop();
+      rig.start();
+      rig.append(1);
+    } else {
+      rig.disk.flip_bit(Rig::path(0), 100'000);
+    }
+    EXPECT_FALSE(rig.log().read_cached(first));
+    EXPECT_EQ(rig.read(first).has_value(), restarts);
+    EXPECT_EQ(rig.log().damaged(), !restarts);
+  }
+}
+
+TEST(Descriptors, AClosedSegmentNeedsNoneAndActiveOnesShareThem) {
+  Rig rig;
+  rig.disk.descriptors = 16;
+  const auto partition = [](int index) {
+    return PartitionId{kOrders.topic, PartitionIndex(index)};
+  };
+  for (int i = 0; i < 30; ++i) rig.create({.segment_bytes = 200}, partition(i));
+  rig.append(100);
+  EXPECT_EQ(rig.disk.open_files(), 1);
+  for (int round = 0; round < 2; ++round) {
+    for (int i = 1; i < 30; ++i) rig.append(1, {}, partition(i));
+  }
+
+  rig.start();
+  EXPECT_EQ(rig.disk.open_files(), 0);
+  EXPECT_EQ(rig.read_all().size(), 100 * 100);
+  EXPECT_EQ(rig.log(partition(29)).end(), Offset(2));
+  EXPECT_EQ(rig.seen(EventKind::write_refused), 0);
 }
 
 TEST(Append, ARollSyncsTheClosedSegmentAndNotTheNewOne) {
@@ -151,20 +227,20 @@ TEST(FindTime, LooksInsideCompressedBatchesBetweenStartAndLimit) {
   rig.append(1, {.epoch = 2, .times = {30, 50, 40}});
   rig.append(1, {.epoch = 2, .times = {95}});
   const auto at = [&](int64_t time) {
-    return log.find_time(WallTime(Millis(time)), Offset(6)).value();
+    return rig.find_time(WallTime(Millis(time)), Offset(6)).value();
   };
 
   EXPECT_EQ(at(15)->offset, Offset(1));
   EXPECT_EQ(at(15)->timestamp, WallTime(90ms));
   EXPECT_FALSE(at(91));
-  EXPECT_EQ(log.find_max_timestamp(Offset(6)).value()->offset, Offset(1));
+  EXPECT_EQ(rig.find_max_timestamp(Offset(6)).value()->offset, Offset(1));
 
   log.set_high_watermark(Offset(6));
   log.advance_start(Offset(2));
   EXPECT_EQ(at(0)->offset, Offset(2));
   EXPECT_EQ(at(45)->epoch, LeaderEpoch(2));
-  EXPECT_EQ(log.find_max_timestamp(Offset(6)).value()->offset, Offset(4));
-  EXPECT_FALSE(log.find_max_timestamp(Offset(2)).value());
+  EXPECT_EQ(rig.find_max_timestamp(Offset(6)).value()->offset, Offset(4));
+  EXPECT_FALSE(rig.find_max_timestamp(Offset(2)).value());
 }
 
 TEST(Epochs, EachEndsWhereTheNextBegins) {
@@ -252,6 +328,7 @@ TEST(Producers, TruncatingALargeSegmentRereadsOnlyItsEnd) {
   rig.append(20, {.value_size = 1 << 20, .producer = 1, .sequence = 0});
   const uint64_t before = rig.disk.bytes_read;
   log.truncate(Offset(18));
+  rig.await_files();
   EXPECT_LT(rig.disk.bytes_read - before, 5 << 20);
   EXPECT_EQ(verdict_on(rig, {.producer = 1, .sequence = 13}), "repeats 13");
   EXPECT_EQ(verdict_on(rig, {.producer = 1, .sequence = 18}), "new");
@@ -284,7 +361,8 @@ TEST(Flush, AppendsCountOnlyOnceSyncedAndShareTheirSyncs) {
 TEST(Flush, OnlyTheAppendThatReachesTheCountWaits) {
   Rig rig;
   Log& log = rig.create({.flush_messages = 3});
-  rig.append(4);
+  rig.append(1);
+  rig.append(3);
   EXPECT_EQ(log.counted_end(), Offset(2));
   rig.run_for();
   EXPECT_EQ(log.counted_end(), Offset(4));
@@ -346,6 +424,38 @@ TEST(Retention, ByTimeEmptiesTheLogButKeepsEpochsAndProducers) {
   EXPECT_EQ(verdict_on(rig, {.producer = 1, .sequence = 1}), "repeats 1");
 }
 
+TEST(Retention, AFollowerDeletesOnlyWhatIsBelowTheLeadersStart) {
+  Rig rig;
+  rig.leads = false;
+  Log& log = rig.create({.segment_bytes = 200, .retention_bytes = 100, .retention_time = 1s});
+  rig.append(6);
+  log.set_high_watermark(Offset(6));
+  rig.run_for(5s);
+  EXPECT_THAT(rig.segments(), ElementsAre(0, 2, 4));
+  log.advance_start(Offset(3));
+  rig.run_for(2s);
+  EXPECT_THAT(rig.segments(), ElementsAre(2, 4));
+}
+
+TEST(Producers, ExpireOnAFollowerOnlyIfBothClocksSaySo) {
+  for (const bool own_is_wrong : {true, false}) {
+    Rig rig;
+    rig.leads = false;
+    rig.settings.producer_id_expiration = 60s;
+    Log& log = rig.create();
+    const auto leader =
+        std::make_shared<LeaderTime>(LeaderTime{rig.process->wall_time(), rig.process->now()});
+    log.clock().follow(leader);
+    rig.run_for(30s);
+    rig.append(1, {.producer = 1, .sequence = 0});
+    own_is_wrong ? void(rig.process->wall_clock_error = 24h) : void(*leader->told += 24h);
+    rig.run_for(59s);
+    EXPECT_EQ(verdict_on(rig, {.producer = 1, .sequence = 0}), "repeats 0");
+    rig.run_for(60s);
+    EXPECT_EQ(verdict_on(rig, {.producer = 1, .sequence = 0}), "new");
+  }
+}
+
 TEST(Retention, RemakesAMissingSummaryBeforeDeletingItsSegments) {
   Rig rig;
   rig.create({.segment_bytes = 200, .retention_bytes = 100});
@@ -397,10 +507,10 @@ TEST(Truncate, CutsToABatchBoundaryAndIsBusyUntilSynced) {
 
   log.truncate(Offset(3));
   EXPECT_TRUE(log.busy());
-  EXPECT_EQ(log.end(), Offset(2));
-  EXPECT_EQ(log.high_watermark(), Offset(2));
   rig.run_for(0ms);
   ASSERT_TRUE(rig.scheduler.run_until([&] { return done; }));
+  EXPECT_EQ(log.end(), Offset(2));
+  EXPECT_EQ(log.high_watermark(), Offset(2));
 
   rig.power_cut();
   rig.start();
@@ -413,9 +523,8 @@ TEST(Truncate, NeverChangesBytesThatWereSentAndOutwaitsAFullDisk) {
   Rig rig;
   Log& log = rig.create();
   rig.append(4);
-  const Span span = *log.locate(Offset(0), Offset(3), SIZE_MAX, true);
-  const Bytes sent = *read_checked(log, span);
-  log.mark_sent(span);
+  const Records span = *rig.read({Offset(0), Offset(3), SIZE_MAX, true, true});
+  const Bytes sent = bytes_in(span);
 
   rig.disk.full = true;
   log.truncate(Offset(1));

@@ -64,7 +64,18 @@ class ModelRun {
  private:
   Log& log() { return rig_.log(); }
 
+  // A read takes time, in which retention would delete what it is to be compared with.
+  void without_retention(const std::function<void()>& reading) {
+    TopicSettings keeping = topic_;
+    keeping.retention_bytes = -1;
+    log().configure(keeping);
+    rig_.run_for(20ms);
+    reading();
+    log().configure(topic_);
+  }
+
   void step() {
+    refused_before_ = log().refuses_writes();
     const int64_t choice = random_.between(0, 99);
     if (choice < 5) return crash();
     if (choice < 9) return void(rig_.disk.full = !rig_.disk.full && random_.percent(50));
@@ -72,9 +83,10 @@ class ModelRun {
       return random_.percent(25) ? crash() : rig_.run_for(rig_.disk.full ? 90ms : 0ms);
     if (choice < 40) return append();
     if (choice < 55) return replicate();
-    if (choice < 68) return log().set_high_watermark(somewhere(log().start()));
+    if (choice < 68)
+      return log().set_high_watermark(std::min(somewhere(log().start()), log().written_end()));
     if (choice < 71) return log().advance_start(somewhere(log().start()));
-    if (choice < 79) return send();
+    if (choice < 79) return without_retention([this] { send(); });
     if (choice < 88) return truncate();
     if (choice < 91) return restart_at();
     if (choice < 93) return stop();
@@ -102,8 +114,9 @@ class ModelRun {
 
   void append() {
     extend(history_);
-    EXPECT_EQ(log().append(history_.back()).has_value(), !rig_.disk.full);
-    if (rig_.disk.full) history_.pop_back();
+    if (log().append(history_.back())) return;
+    EXPECT_TRUE(rig_.disk.full || refused_before_);
+    history_.pop_back();
   }
 
   void replicate() {
@@ -117,16 +130,16 @@ class ModelRun {
         rest = rest.sub(piece.size());
       }
     }
-    EXPECT_EQ(log().append_replicated(pieces).has_value(), !rig_.disk.full);
-    if (!rig_.disk.full) history_ = longer;
+    EXPECT_TRUE(log().append_replicated(pieces) || rig_.disk.full || refused_before_);
+    history_ = below(longer, log().end());
   }
 
   void send() {
     const Offset from = somewhere(log().start());
-    const Offset limit = somewhere(from);
+    const Offset limit = std::min(somewhere(from), log().written_end());
     const size_t max_bytes = random_.below(1500);
     const bool at_least_one = random_.percent(50);
-    const Span span = log().locate(from, limit, max_bytes, at_least_one).value();
+    const Records span = rig_.read({from, limit, max_bytes, at_least_one, true}).value();
 
     const std::vector<int64_t> bases = rig_.segments();
     std::string expected;
@@ -137,10 +150,9 @@ class ModelRun {
       if (expected.size() + bytes.size() > max_bytes && !(at_least_one && expected.empty())) break;
       expected += bytes.view();
     }
-    ASSERT_TRUE(read_checked(log(), span).value().view() == expected);
+    ASSERT_TRUE(bytes_in(span).view() == expected);
     if (expected.empty()) return;
-    log().mark_sent(span);
-    sent_.emplace_back(span.range, expected);
+    if (span.range.file) sent_.emplace_back(span.range, expected);
     check_times(limit);
   }
 
@@ -157,8 +169,8 @@ class ModelRun {
         if (record.timestamp > latest.timestamp) latest = record;
       }
     }
-    EXPECT_EQ(log().find_time(time, limit)->value_or(TimedOffset{}).offset, first);
-    EXPECT_EQ(log().find_max_timestamp(limit)->value_or(TimedOffset{}).offset, latest.offset);
+    EXPECT_EQ(rig_.find_time(time, limit)->value_or(TimedOffset{}).offset, first);
+    EXPECT_EQ(rig_.find_max_timestamp(limit)->value_or(TimedOffset{}).offset, latest.offset);
   }
 
   void truncate() {
@@ -166,7 +178,8 @@ class ModelRun {
     before_cut_ = history_;
     if (random_.percent(85) || origin == Offset(0)) {
       const Offset offset = somewhere(random_.percent(50) ? origin : log().high_watermark());
-      history_ = below(history_, offset);
+      history_ =
+          offset == log().end() ? history_ : below(history_, std::min(offset, log().written_end()));
       durable_ = std::min(durable_, end_of(history_));
       return log().truncate(offset);
     }
@@ -219,12 +232,20 @@ class ModelRun {
   }
 
   void crash() {
+    const Offset written = log().written_end();
     const bool powered = die();
     restarted();
+    // A hole that intact batches follow cannot be told from damage.
+    if (log().damaged()) {
+      ASSERT_FALSE(powered);
+      rig_.disk.full = false;
+      log().truncate(log().end());
+      rig_.await_files();
+    }
     EXPECT_FALSE(rig_.directory->clean_stop_epoch().valid());
     ASSERT_GE(log().end(), durable_);
     if (powered && !before_cut_) {
-      ASSERT_EQ(log().end(), end_of(history_));
+      ASSERT_GE(log().end(), written);
     }
     // A cut that was not finished may have left more or less of the log before it.
     if (before_cut_ && (log().size_bytes() > 0 || !matches(history_))) history_ = *before_cut_;
@@ -235,6 +256,9 @@ class ModelRun {
   }
 
   void stop() {
+    if (log().refuses_writes()) rig_.run_for(300ms);  // For its next attempt.
+    rig_.await_files();
+    history_ = below(history_, log().written_end());
     rig_.stop();
     rig_.disk.power_cut();
     restarted();
@@ -252,7 +276,7 @@ class ModelRun {
 
   void rot() {
     rig_.run_for(40ms);
-    if (log().size_bytes() == 0) return;
+    if (log().size_bytes() == 0 || log().written_end() < log().end()) return;
     const int64_t base = random_.pick(rig_.segments());
     const size_t size = rig_.disk.contents(Rig::path(base)).size();
     if (size == 0 || Offset(base) < log().origin().offset) return;
@@ -277,7 +301,9 @@ class ModelRun {
     const bool found = log().damaged();
     const bool powered = die();
     restarted();
-    log().verify(rotten);
+    log().configure({.retention_time = -1ms});
+    rig_.verify();
+    log().configure(topic_);
     if (rotten < log().origin().offset) return crash();
     ASSERT_TRUE(log().damaged() || (!was_synced && !found));
     ASSERT_LE(log().end(), rotten);
@@ -323,25 +349,28 @@ class ModelRun {
   void check_contents() {
     ASSERT_EQ(log().end(), end_of(history_));
     ASSERT_TRUE(matches(history_));
-    const Offset origin = log().origin().offset;
-    std::string expected;
-    for (const auto& [header, bytes] : history_) {
-      if (header.base_offset >= origin) expected += bytes.view();
-    }
-    ASSERT_TRUE(rig_.read_all() == expected);
+    without_retention([this] {
+      const Offset origin = log().origin().offset;
+      const std::string stored = rig_.read_all();
+      std::string expected;
+      for (const auto& [header, bytes] : below(history_, log().written_end())) {
+        if (header.base_offset >= origin) expected += bytes.view();
+      }
+      ASSERT_TRUE(stored == expected);
+    });
   }
 
   void observe() {
     if (testing::Test::HasFailure()) return;
     ASSERT_EQ(rig_.halted, "");
     ASSERT_FALSE(log().damaged());
-    ASSERT_EQ(log().end(), end_of(history_));
     ASSERT_LE(log().start(), log().high_watermark());
     ASSERT_LE(log().high_watermark(), log().end());
     for (const auto& [range, bytes] : sent_) {
       ASSERT_TRUE(range.file->read(range.position, range.length).value_or(Bytes()).view() == bytes);
     }
     if (log().busy()) return;
+    ASSERT_EQ(log().end(), end_of(history_));
     before_cut_.reset();
     if (topic_.flush_messages == 1) {
       ASSERT_GE(log().counted_end(), durable_);
@@ -357,6 +386,7 @@ class ModelRun {
   std::optional<History> before_cut_;  // While the log is busy.
   Offset durable_{0};                  // No crash may leave less.
   int epoch_ = 0;
+  bool refused_before_ = false;  // Then it refuses until it has tried its disk again.
   std::vector<std::pair<FileRange, std::string>> sent_;
   std::set<std::string> flipped_;  // A side file is proof against one flip.
 };

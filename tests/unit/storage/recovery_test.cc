@@ -68,7 +68,8 @@ TEST(Directory, AReadFindsARottenCountOfOffsets) {
   rig.start();
   ASSERT_FALSE(rig.log().damaged());
 
-  EXPECT_FALSE(rig.log().locate(Offset(3), kNoLimit, 1000, true));
+  EXPECT_FALSE(rig.read({Offset(3), kNoLimit, 1000}));
+  rig.await_files();
   EXPECT_TRUE(rig.log().damaged());
   EXPECT_EQ(rig.log().end(), Offset(3));
 }
@@ -106,11 +107,15 @@ TEST(Directory, ARecreatedTopicIsNeverMixedWithTheOldOne) {
 
     rig.directory->remove(kOrders);
     Log& log = rig.create({.flush_messages = 1}, kRecreated);
-    rig.append(2, {}, kRecreated);
-    const std::string new_records = rig.read_all();
-    rig.run_for(Duration(seed * 25));
+    std::string new_records;
+    for (int i = 0; i < 2; ++i) {
+      const kafka::Batch batch = rig.batch(log.end());
+      ASSERT_TRUE(log.append(batch));
+      new_records += batch.bytes.view();
+    }
+    rig.run_for(Duration(seed * 75));
     const bool counted = log.counted_end() == Offset(2);
-    rig.power_cut(Loss::some);
+    rig.power_cut(Loss::tails);
     rig.start();
 
     ASSERT_EQ(rig.seen(EventKind::damage_found), 0) << seed;
@@ -208,6 +213,82 @@ TEST(Recovery, CutsATornTailEvenOnAFullDisk) {
   EXPECT_EQ(rig.seen(EventKind::torn_tail_cut), 1);
 }
 
+TEST(Recovery, AFlipThatIntactBatchesFollowIsNoTornTail) {
+  for (const int32_t segment_bytes : {1000, 100}) {
+    for (uint64_t byte = 0; byte < 100; ++byte) {
+      Rig rig;
+      rig.create({.segment_bytes = segment_bytes});
+      rig.append(3);
+      rig.kill();
+      // As if the sync after a roll had not ended.
+      for (const std::string& path : rig.disk.files()) {
+        if (!path.ends_with(".marks")) continue;
+        ASSERT_TRUE(rig.disk.rename(path, "orders-0/topic=1-1,origin=0,start=0,synced=0.marks"));
+      }
+      ASSERT_TRUE(rig.disk.flip_bit(Rig::path(0), byte, static_cast<int>(byte % 8)));
+      const std::string rotten(rig.disk.contents(Rig::path(0)));
+      rig.start();
+      ASSERT_TRUE(rig.log().damaged()) << byte;
+      ASSERT_EQ(rig.disk.contents(Rig::path(0)), rotten) << byte;
+    }
+  }
+}
+
+TEST(Recovery, AFlipInTheLastBatchIsDamageBelowTheStoredHighWatermarkAndElseIsSetAside) {
+  for (const bool stored : {true, false}) {
+    Rig rig;
+    rig.create();
+    rig.append(3);
+    if (stored) rig.log().set_high_watermark(Offset(3));
+    rig.run_for(6s);
+    rig.kill();
+    ASSERT_TRUE(rig.disk.flip_bit(Rig::path(0), 280));
+    const std::string last(rig.disk.contents(Rig::path(0)).substr(200));
+    rig.start();
+    EXPECT_EQ(rig.log().damaged(), stored);
+    if (stored) rig.log().truncate(rig.log().end(), Remains::set_aside);
+    rig.run_for();
+
+    const auto files = rig.disk.files();
+    const auto aside = std::ranges::find_if(
+        files, [](const std::string& path) { return path.ends_with(kStraySuffix); });
+    ASSERT_NE(aside, files.end());
+    EXPECT_EQ(rig.disk.contents(*aside), last);
+    EXPECT_EQ(rig.disk.contents(Rig::path(0)).size(), 200);
+  }
+}
+
+TEST(Recovery, APowerCutMayTakeWholeSectorsBelowTheStoredHighWatermark) {
+  Rig rig;
+  rig.create();
+  rig.append(8);
+  rig.log().set_high_watermark(Offset(8));
+  rig.run_for(6s);
+  rig.kill();
+  ASSERT_TRUE(rig.disk.open(Rig::path(0)).value()->truncate(512));
+  rig.start();
+  EXPECT_FALSE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(5));
+}
+
+TEST(Recovery, DoesNotVouchForPagesWhoseSyncFailed) {
+  Rig rig;
+  rig.create({.flush_messages = 1});
+  rig.append(2);
+  rig.run_for();
+  rig.disk.fail_syncs = true;
+  rig.append(1);
+  rig.run_for();
+  ASSERT_NE(rig.halted, "");
+  rig.disk.fail_syncs = false;
+
+  rig.start();
+  EXPECT_EQ(rig.log().end(), Offset(2));
+  rig.power_cut();
+  rig.start();
+  EXPECT_FALSE(rig.log().damaged());
+}
+
 TEST(Recovery, APowerCutDuringRetentionIsNotDamage) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     Rig rig(seed);
@@ -263,7 +344,7 @@ TEST(Damage, AFlipInAnyByteOfASyncedBatchIsFoundAndBlamedOnThatBatch) {
       const std::string path = Rig::path(offset / 3 * 3);
       ASSERT_TRUE(rig.disk.flip_bit(path, offset % 3 * 100 + byte));
       rig.start();
-      rig.log().verify(Offset(0));
+      rig.verify();
       ASSERT_TRUE(rig.log().damaged()) << offset << " " << byte;
       ASSERT_EQ(rig.log().end(), Offset(offset)) << byte;
       ASSERT_EQ(rig.log().last_epoch(), LeaderEpoch(static_cast<int>((offset - 1) / 3 + 1)));
@@ -321,24 +402,21 @@ TEST(Damage, StaysUntouchedUntilItIsCut) {
 }
 
 TEST(Damage, IsFoundByReadsAndByATruncationAboveIt) {
-  const std::vector<std::function<void(Log&)>> uses = {
-      [](Log& log) { EXPECT_FALSE(log.locate(Offset(4), kNoLimit, 100, true)); },
-      [](Log& log) {
-        EXPECT_FALSE(read_checked(log, *log.locate(Offset(3), kNoLimit, 300, true)));
-      },
-      [](Log& log) { EXPECT_FALSE(log.find_max_timestamp(Offset(5))); },
-      [](Log& log) { log.truncate(Offset(5)); },
+  const std::vector<std::function<void(Rig&)>> uses = {
+      [](Rig& rig) { EXPECT_FALSE(rig.read({Offset(4), kNoLimit, 100})); },
+      [](Rig& rig) { EXPECT_FALSE(rig.read({Offset(3), kNoLimit, 300, true, true})); },
+      [](Rig& rig) { EXPECT_FALSE(rig.find_max_timestamp(Offset(5))); },
+      [](Rig& rig) { rig.log().truncate(Offset(5)); },
   };
   for (const auto& use : uses) {
     Rig rig;
     write_nine_and_stop(rig);
     rig.start();
     ASSERT_TRUE(rig.disk.flip_bit(Rig::path(3), 115));
-    use(rig.log());
+    use(rig);
+    rig.run_for();
     EXPECT_TRUE(rig.log().damaged());
     EXPECT_EQ(rig.log().end(), Offset(4));
-    EXPECT_EQ(rig.damage_reports, 0);
-    rig.run_for();
     EXPECT_EQ(rig.damage_reports, 1);
     EXPECT_THAT(rig.segments(), ElementsAre(0, 3, 6));
   }

@@ -2,21 +2,19 @@
 
 namespace highwater::storage {
 
-Result<Bytes> read_checked(Log& log, const Span& span) {
-  const auto& [file, position, length] = span.range;
-  Result<Bytes> bytes = length > 0 ? file->read(position, length) : Result<Bytes>();
-  TRY(log.check(span, bytes));
-  return bytes;
+Bytes bytes_in(const Records& records) {
+  const auto& [file, position, length] = records.range;
+  return file ? file->read(position, length).value() : records.bytes;
 }
 
-std::vector<kafka::Record> read_committed(Log& log) {
+std::vector<kafka::Record> Rig::read_committed() {
   std::vector<kafka::Record> records;
-  const Offset limit = log.last_stable_offset();
-  for (Offset from = log.start(); from < limit;) {
-    const Span span = log.locate(log.skip_empty(from, limit), limit, 300, true).value();
-    if (span.range.length == 0) break;
-    std::vector<AbortedTransaction> aborted = log.aborted_between(span.base, span.end);
-    const auto batches = kafka::split_batches(read_checked(log, span).value()).value();
+  const Offset limit = log().last_stable_offset();
+  for (Offset from = log().start(); from < limit;) {
+    Records span = read({from, limit, 300, true, true}).value();
+    if (span.size() == 0) break;
+    std::vector<AbortedTransaction>& aborted = span.aborted;
+    const auto batches = kafka::split_batches(bytes_in(span)).value();
     for (const kafka::Batch& batch : batches) {
       const auto covers = [&](const AbortedTransaction& transaction) {
         return transaction.producer_id == batch.header.producer_id &&
@@ -59,6 +57,9 @@ Result<> Rig::open() {
   ready = false;
   Result<> opened;
   process->run([&] { opened = directory->open([this] { ready = true; }); });
+  for (const auto& [id, log] : directory->logs()) {
+    if (leads) log->clock().lead();
+  }
   return opened;
 }
 
@@ -92,7 +93,9 @@ void Rig::run_for(Duration duration) {
 
 Log& Rig::create(const TopicSettings& topic, PartitionId id) {
   if (!directory) start();
-  return *directory->create(id, {"orders", id.index}, topic).value();
+  Log& created = directory->create(id, {"orders", id.index}, topic);
+  if (leads) created.clock().lead();
+  return created;
 }
 
 kafka::Batch Rig::batch(Offset base, const BatchRecipe& recipe) {
@@ -130,17 +133,49 @@ void Rig::append(int batches, const BatchRecipe& recipe, PartitionId id) {
     ASSERT_TRUE(log(id).append(batch(log(id).end(), next)));
     if (next.producer >= 0 && batches > 1) next.sequence += next.records;
   }
+  await_files(id);
+}
+
+void Rig::await_files(PartitionId id) {
+  process->run([] {});
+  const Log& awaited = log(id);
+  const auto done = [&] {
+    return !awaited.busy() && (awaited.written_end() == awaited.end() || awaited.refuses_writes());
+  };
+  CHECK(done() || scheduler.run_until(done));
+}
+
+Result<Records> Rig::read(const ReadRequest& request, PartitionId id) {
+  return await<Result<Records>>([&](auto done) { log(id).read(request, done); });
 }
 
 std::string Rig::read_all() {
-  Log& first = *directory->logs().begin()->second;
+  const auto& [id, first] = *directory->logs().begin();
   std::string all;
-  for (Offset from = first.origin().offset; from < first.end();) {
-    const Span span = first.locate(from, kNoLimit, SIZE_MAX, true).value();
-    all += read_checked(first, span).value().view();
-    from = span.end;
+  for (Offset from = first->origin().offset; from < first->written_end();) {
+    const Records records = read({from, kNoLimit}, id).value();
+    all += records.bytes.view();
+    from = records.end;
   }
   return all;
+}
+
+void Rig::verify() {
+  for (Offset from = log().origin().offset; from < log().written_end() && !log().damaged();) {
+    const auto records = read({from, kNoLimit});
+    from = records ? records->end : log().origin().offset;
+  }
+  await_files();
+}
+
+Result<std::optional<TimedOffset>> Rig::find_time(WallTime time, Offset limit) {
+  return await<Result<std::optional<TimedOffset>>>(
+      [&](auto done) { TimeSearch::first_at_or_after(log(), time, limit, done); });
+}
+
+Result<std::optional<TimedOffset>> Rig::find_max_timestamp(Offset limit) {
+  return await<Result<std::optional<TimedOffset>>>(
+      [&](auto done) { TimeSearch::latest(log(), limit, done); });
 }
 
 std::string Rig::path(int64_t offset, std::string_view suffix) {

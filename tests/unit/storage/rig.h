@@ -7,6 +7,7 @@
 
 #include "proto/kafka/records.h"
 #include "storage/log_directory.h"
+#include "storage/time_search.h"
 #include "testbed/sim/world/disk.h"
 
 namespace highwater {
@@ -38,8 +39,7 @@ struct BatchRecipe {
   bool transactional = false;
 };
 
-Result<Bytes> read_checked(Log& log, const Span& span);
-std::vector<kafka::Record> read_committed(Log& log);  // As a consumer does, from the start.
+Bytes bytes_in(const Records& records);
 
 class Rig {
  public:
@@ -56,8 +56,17 @@ class Rig {
   Log& log(PartitionId id = kOrders) { return *directory->logs().at(id); }
   kafka::Batch batch(Offset base, const BatchRecipe& recipe = {});
   kafka::Batch marker(Offset base, bool commit, const BatchRecipe& recipe) const;
+  // Returns once they are written.
   void append(int batches, const BatchRecipe& recipe = {}, PartitionId id = kOrders);
-  std::string read_all();  // From the origin of the first log.
+
+  // These run the simulation until they have their answer.
+  void await_files(PartitionId id = kOrders);  // Until it is not busy, and has written what it can.
+  Result<Records> read(const ReadRequest& request, PartitionId id = kOrders);
+  std::string read_all();                       // From the origin of the first log.
+  std::vector<kafka::Record> read_committed();  // As a consumer does, from the start.
+  void verify();                                // Reads all of the log, or up to its damage.
+  Result<std::optional<TimedOffset>> find_time(WallTime time, Offset limit);
+  Result<std::optional<TimedOffset>> find_max_timestamp(Offset limit);
 
   static std::string path(int64_t offset, std::string_view suffix = kSegmentSuffix);
   std::vector<int64_t> segments() const;
@@ -70,11 +79,20 @@ class Rig {
   NodeSettings settings;
   Safeguards safeguards;
   std::shared_ptr<sim::Process> process;
+  bool leads = true;  // Whether its logs are told that they do.
   bool ready = false;
   std::string halted;
   int damage_reports = 0;
 
  private:
+  template <class Answer>
+  Answer await(auto ask) {
+    std::optional<Answer> answer;
+    process->run([&] { ask([&](Answer given) { answer.emplace(std::move(given)); }); });
+    CHECK(scheduler.run_until([&] { return answer.has_value(); }));
+    return std::move(*answer);
+  }
+
   struct NoNetwork : Network {
     Result<> listen(const Address&, size_t, Acceptor) override { return fail("no network"); }
     std::unique_ptr<Connection> connect(const Address&, size_t) override { return nullptr; }

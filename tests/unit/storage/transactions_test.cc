@@ -20,6 +20,7 @@ class Transactions : public testing::Test {
   void end(int producer, bool commit, int epoch = 0) {
     ASSERT_TRUE(log().append(
         rig_.marker(log().end(), commit, {.producer = producer, .producer_epoch = epoch})));
+    rig_.await_files();
   }
 
   ErrorCode verdict(const BatchRecipe& recipe, bool transaction_v2 = false) {

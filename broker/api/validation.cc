@@ -1,0 +1,66 @@
+#include "broker/api/validation.h"
+
+#include <algorithm>
+
+#include "proto/kafka/compression.h"
+
+namespace highwater {
+namespace {
+
+constexpr size_t kMaxBriefBytes = 1 << 20;
+constexpr size_t kMaxComputedBytes = 4 << 20;  // By one job, so that requests take turns.
+
+bool needs_codec(const ProducedBatch& batch) {
+  const auto header = kafka::BatchHeader::parse(batch.records.view());
+  const CompressionType stored = batch.settings.compression;
+  return (header && header->codec != kafka::Codec::none) ||
+         (stored != CompressionType::producer && stored != CompressionType::uncompressed);
+}
+
+}  // namespace
+
+Work Validation::first_work() const {
+  size_t bytes = 0;
+  for (const ProducedBatch& batch : batches) {
+    if (batch.checked) continue;
+    if (needs_codec(batch)) return Work::compute;
+    bytes += batch.records.size();
+  }
+  return bytes <= kMaxBriefBytes ? Work::brief : Work::compute;
+}
+
+// Checks as many batches as one job should. False if the next needs more than it may expand.
+bool Validation::check(Work work) {
+  size_t spent = 0;
+  for (ProducedBatch& batch : batches) {
+    if (batch.checked) continue;
+    if (work == Work::compute && spent > kMaxComputedBytes) break;
+    const size_t allowance =
+        work == Work::bulk ? SIZE_MAX : kafka::ordinary_expansion(batch.records.size());
+    auto checked =
+        kafka::accept_produced(batch.records, produce_version, batch.settings, now, allowance);
+    if (!checked && checked.error().code == kafka::kExpandsTooFar) return false;
+    batch.checked = std::move(checked);
+    if (work == Work::bulk) break;
+    spent += allowance;
+  }
+  return true;
+}
+
+void Validation::run(Disk& disk, Work work, std::weak_ptr<char> wanted,
+                     Callback<std::vector<ProducedBatch>> done) && {
+  auto job = [self = std::move(*this), work, wanted]() mutable {
+    const bool ordinary = wanted.expired() || self.check(work);
+    return std::pair(std::move(self), ordinary);
+  };
+  auto then = [&disk, wanted, done = std::move(done)](std::pair<Validation, bool> result) mutable {
+    auto& [self, ordinary] = result;
+    if (wanted.expired()) return;
+    const auto is_checked = [](const ProducedBatch& batch) { return batch.checked.has_value(); };
+    if (std::ranges::all_of(self.batches, is_checked)) return done(std::move(self.batches));
+    std::move(self).run(disk, ordinary ? Work::compute : Work::bulk, wanted, std::move(done));
+  };
+  disk.offload(work, std::move(job), std::move(then));
+}
+
+}  // namespace highwater

@@ -1,0 +1,54 @@
+#pragma once
+
+// The time by which a log forgets things. Only the leader's clock may make it do so. A follower
+// whose own clock ran ahead would drop records or producers, and they would be gone once it led.
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "base/clock.h"
+
+namespace highwater::storage {
+
+// What a leader last told its follower, and when.
+struct LeaderTime {
+  std::optional<WallTime> told;
+  Instant heard_at;
+};
+
+class LogClock {
+ public:
+  explicit LogClock(const Clock& own) : own_(own) {}
+
+  void lead() { leads_ = true; }
+  void follow(std::shared_ptr<const LeaderTime> leader) { leader_ = std::move(leader); }
+  void resign() {
+    leads_ = false;
+    leader_.reset();
+  }
+  bool leads() const { return leads_; }
+
+  // A follower notes when something happened by the later of the two clocks, and judges its age by
+  // the earlier. So neither clock can make it look older than it is.
+  WallTime for_stamps() const {
+    return std::max(own_.wall_time(), leaders().value_or(WallTime::min()));
+  }
+  std::optional<WallTime> for_ages() const {  // None without a leader: nothing ages.
+    if (leads_) return own_.wall_time();
+    const auto theirs = leaders();
+    return theirs ? std::optional(std::min(own_.wall_time(), *theirs)) : std::nullopt;
+  }
+
+ private:
+  std::optional<WallTime> leaders() const {
+    if (!leader_ || !leader_->told) return std::nullopt;
+    return *leader_->told + std::chrono::floor<Millis>(own_.now() - leader_->heard_at);
+  }
+
+  const Clock& own_;
+  bool leads_ = false;
+  std::shared_ptr<const LeaderTime> leader_;
+};
+
+}  // namespace highwater::storage

@@ -1,0 +1,155 @@
+// Getting appends into files. Most go straight to the open file of the active segment. The first
+// after a roll, a start or a change of leader epoch needs files opened, and waits in memory for a
+// job to do that. It counts for nothing until then, so a kill meanwhile loses nothing acknowledged.
+
+#include <algorithm>
+
+#include "storage/log.h"
+
+namespace highwater::storage {
+namespace {
+
+constexpr Duration kWriteRetryDelay = 250ms;
+
+}  // namespace
+
+void Log::make_folder() {
+  auto make = [&disk = world_.disk, marks = marks_.file_name(),
+               tag = world_.random.next()](const Folder& folder) -> Result<> {
+    // A folder without marks was never synced, or is not ours. In case of the latter, it is kept.
+    if (const auto found = folder.list(); found && !found->empty()) {
+      TRY(disk.rename(folder.path(), name_aside(folder.path(), tag, kStraySuffix)));
+    }
+    TRY(folder.make());
+    TRY(folder.create(marks));
+    return {};
+  };
+  files_.touch_parent();
+  files_.change(std::move(make), [this](const Result<>& made) {
+    if (!made) {
+      const bool is_news = !refusal_;
+      note_refusal(made.error());
+      retry_later();
+      if (is_news) report_progress();
+      return;
+    }
+    has_folder_ = true;
+    refusal_.reset();
+    write_behind();
+    work();
+  });
+}
+
+// The segments whose files lag behind memory are always the last ones.
+Segment* Log::first_behind() {
+  Segment* first = nullptr;
+  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
+    if (segment->unwritten.empty() && segment->unsaved_summary.empty()) break;
+    first = &*segment;
+  }
+  return first;
+}
+
+void Log::write_behind() {
+  if (writing_behind_ || !has_folder_ || busy() || damaged_) return;
+  Segment* segment = first_behind();
+  if (!segment) return;
+  writing_behind_ = true;
+
+  std::vector<std::pair<std::string, Words>> side_files;
+  if (!segment->unsaved_summary.empty()) {
+    side_files.emplace_back(file_name(segment->base(), kSummarySuffix), segment->unsaved_summary);
+  }
+  const bool has_records = !segment->unwritten.empty();
+  const LeaderEpoch epoch = has_records ? last_epoch() : recorded_epoch_;
+  if (epoch != recorded_epoch_) {
+    summary_.epochs.write(side_files.emplace_back(kEpochsFile, Words{kFormatVersion}).second);
+  }
+  for (const auto& [name, words] : side_files) files_.touch(name);
+  const bool needs_sync = !side_files.empty();
+  const bool is_new = has_records && segment->file_size == 0;
+  if (is_new) files_.touch_entries();
+
+  auto open = [side_files = std::move(side_files), name = segment->name(), has_records,
+               is_new](const Folder& folder) -> Result<std::shared_ptr<File>> {
+    for (const auto& [side_name, words] : side_files) TRY(folder.write(side_name, words));
+    if (!has_records) return nullptr;
+    return is_new ? folder.create(name) : folder.open(name);
+  };
+  files_.look(std::move(open), [this, shortenings = shortenings_, base = segment->base(), epoch,
+                                has_records, needs_sync](Result<std::shared_ptr<File>> file) {
+    if (shortenings != shortenings_) return;
+    Segment& opened = *std::ranges::find(segments_, base, &Segment::base);
+    if (file && has_records && (!*file || (*file)->size() != opened.file_size)) {
+      return found_damage({base, {"something else has changed the segment's file"}});
+    }
+    Result<> written;
+    if (file) {
+      if (!std::exchange(opened.unsaved_summary, {}).empty() && &opened != segments_.data()) {
+        save_index(*std::prev(&opened));
+      }
+      epochs_file_lost_ = epochs_file_lost_ && epoch == recorded_epoch_;
+      recorded_epoch_ = epoch;
+      // If a newer epoch has begun meanwhile, the next job records it first.
+      if (has_records && summary_.epochs.at(opened.end().offset - 1) <= epoch) {
+        written = write_waiting(opened, std::move(*file));
+      }
+    } else {
+      written = std::unexpected(file.error());
+    }
+    if (written) {
+      writing_behind_ = false;
+      refusal_.reset();
+      if (needs_sync || records_wanted_) request_sync(false);
+      write_behind();
+    } else {
+      note_refusal(written.error());
+      write_retry_timer_.start(kWriteRetryDelay, [this] { retry_writing(); });
+    }
+    wake();
+    report_progress();
+  });
+}
+
+Result<> Log::write_waiting(Segment& segment, std::shared_ptr<File> file) {
+  TRY(file->append(segment.unwritten));
+  const size_t bytes = std::exchange(segment.unwritten, {}).size();
+  segment.file_size += bytes;
+  unwritten_bytes_ -= bytes;
+  unwritten_from_ = unwritten_bytes_ > 0 ? std::optional(segment.end().offset) : std::nullopt;
+  if (&segment == &segments_.back())
+    segment.handle = context_.active_segments.keep(std::move(file));
+  return {};
+}
+
+void Log::note_refusal(const Error& error) {
+  if (std::exchange(refusal_, error)) return;
+  world_.events.emit(EventKind::write_refused, name_, "refused a write at offset {}: {}",
+                     written_end(), error.message);
+}
+
+// A leader keeps what it could not write, since its followers may hold it. Any other replica drops
+// it, or it could not fetch again and hear that retention has made room.
+void Log::retry_writing() {
+  if (unwritten_from_ && !clock_.leads()) return truncate(written_end());
+  writing_behind_ = false;
+  write_behind();
+}
+
+void Log::drop_unwritten() {
+  for (Segment& segment : segments_) segment.unwritten = {};
+  unwritten_from_.reset();
+  unwritten_bytes_ = 0;
+}
+
+// A failure costs only a rereading of the segment at the next start.
+void Log::save_index(Segment& segment) {
+  if (std::exchange(segment.saved_end, segment.end().offset) == segment.end().offset) return;
+  files_.write(file_name(segment.base(), kIndexSuffix), segment.encode_index());
+}
+
+void Log::save_closed_indexes() {
+  for (Segment& segment : std::span(segments_).first(segments_.size() - 1)) save_index(segment);
+}
+
+}  // namespace highwater::storage

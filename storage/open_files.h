@@ -1,0 +1,55 @@
+#pragma once
+
+// Keeps a bounded number of files open. To make room it closes the one that was used least
+// recently, whose owner then opens it again by name.
+
+#include <algorithm>
+#include <list>
+#include <memory>
+
+#include "base/disk.h"
+
+namespace highwater::storage {
+
+class OpenFiles {
+ public:
+  // The file closes with its handle, if not sooner. A handle must not leave the node's lock.
+  class Handle {
+   public:
+    Handle(OpenFiles& pool, std::shared_ptr<File> file) : pool_(pool), file_(std::move(file)) {
+      if (pool_.by_use_.size() >= pool_.limit_) pool_.by_use_.front()->close();
+      place_ = pool_.by_use_.insert(pool_.by_use_.end(), this);
+    }
+    Handle(const Handle&) = delete;
+    Handle& operator=(const Handle&) = delete;
+    ~Handle() { close(); }
+
+    // Null once it is closed.
+    const std::shared_ptr<File>& use() {
+      if (file_) pool_.by_use_.splice(pool_.by_use_.end(), pool_.by_use_, place_);
+      return file_;
+    }
+
+   private:
+    void close() {
+      if (file_) pool_.by_use_.erase(place_);
+      file_.reset();
+    }
+
+    OpenFiles& pool_;
+    std::shared_ptr<File> file_;
+    std::list<Handle*>::iterator place_;
+  };
+
+  explicit OpenFiles(size_t limit) : limit_(std::max<size_t>(limit, 1)) {}
+
+  std::shared_ptr<Handle> keep(std::shared_ptr<File> file) {
+    return std::make_shared<Handle>(*this, std::move(file));
+  }
+
+ private:
+  size_t limit_;
+  std::list<Handle*> by_use_;
+};
+
+}  // namespace highwater::storage

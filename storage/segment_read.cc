@@ -1,0 +1,65 @@
+#include "storage/segment_read.h"
+
+#include <algorithm>
+
+namespace highwater::storage {
+
+Result<SegmentRead::Outcome> SegmentRead::operator()() const {
+  Outcome outcome{.records = {request.from, request.from}};
+  const auto damaged = [&](Offset offset, Error error) {
+    outcome.damage = {offset, std::move(error)};
+    return std::move(outcome);
+  };
+  if (!file) {
+    auto opened = folder.open(name);
+    TRY(opened);
+    if (!*opened) return damaged(first.offset, {"the segment's file is missing"});
+    outcome.opened = std::move(*opened);
+  }
+  File& source = file ? *file : *outcome.opened;
+  const size_t expected = expected_end - first.position;
+  outcome.was_cached = source.cached(first.position, expected).has_value();
+
+  BatchReader reader(source, first, file_size, &epochs,
+                     source.read(first.position, expected).value_or(Bytes()));
+  std::vector<Bytes> batches;
+  Place start = first;
+  Place last = first;
+  int64_t record_count = 0;
+  while (!reader.done() && last.offset < request.limit) {
+    const auto header = reader.peek();
+    if (!header) return damaged(last.offset, header.error());
+    const bool must_take = request.at_least_one_batch && batches.empty();
+    if (last.offset >= request.from && !must_take &&
+        last.position - start.position + header->size > request.max_bytes) {
+      break;
+    }
+    auto batch = reader.next();
+    if (!batch) return damaged(last.offset, batch.error());
+    if (header->end_offset() <= request.from) {
+      start = last = reader.place();
+      continue;
+    }
+    if (header->end_offset() > request.limit || (header->size > request.max_bytes && !must_take)) {
+      break;
+    }
+    last = reader.place();
+    record_count += header->record_count;
+    batches.push_back(std::move(batch->bytes));
+  }
+  if (batches.empty()) return outcome;
+
+  outcome.records = {start.offset, last.offset};
+  outcome.only_emptied = record_count == 0;
+  const size_t length = last.position - start.position;
+  if (request.for_consumer && (file || length > request.max_copied_bytes)) {
+    if (auto range = source.cached(start.position, length)) {
+      outcome.records.range = std::move(*range);
+      return outcome;
+    }
+  }
+  outcome.records.bytes = Bytes::join(batches).for_keeping();
+  return outcome;
+}
+
+}  // namespace highwater::storage
