@@ -2,7 +2,7 @@
 
 // The real store. RocksDB is opened for writing only by the first write, so a node that is refused
 // leaves its files as they were. Batches that wait together share one synced write. After one
-// fails, all later ones do.
+// fails, all later ones do. Damage is found when the store is opened (base/store_damage.h).
 
 #include <filesystem>
 #include <memory>
@@ -11,10 +11,6 @@
 
 #include "base/os/loop.h"
 #include "base/store.h"
-
-namespace rocksdb {
-class DB;
-}
 
 namespace highwater::os {
 
@@ -27,19 +23,19 @@ class RocksStore final : public Store {
   void write(StoreBatch batch, Callback<Result<>> done) override;
 
  private:
+  class Database;
+
   struct Write {
     StoreBatch batch;
     Callback<Result<>> done;
   };
 
-  Result<rocksdb::DB*> database();
   void write_waiting();
   Result<> commit(const std::vector<Write>& group);
 
   Loop& loop_;
-  const std::filesystem::path directory_;
-  std::recursive_mutex opening_;
-  std::unique_ptr<rocksdb::DB> database_;
+  std::mutex database_mutex_;
+  std::unique_ptr<Database> database_;
 
   std::vector<Write> waiting_;
   bool writing_ = false;

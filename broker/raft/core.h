@@ -38,7 +38,8 @@ class Core {
     std::vector<NodeId> others;  // The other voters.
     Duration election_timeout;
     Safeguards safeguards;
-    uint64_t life = 0;  // Tells this start from every other.
+    uint64_t life = 0;        // Tells this start from every other.
+    bool lost_store = false;  // Its store was damaged, so it is known not to be new.
   };
 
   Core(Config config, VoterState state, Log log, Random& random, const Events& events, Instant now);

@@ -29,12 +29,21 @@ Result<> Quorum::start() {
   auto stored = load(world_.store, settings_);
   TRY(stored);
   guard_.bind(stored->state.cluster);
+  damage_stored_ = stored->damage.has_value();
+  if (stored->damage) {
+    world_.events.emit(
+        EventKind::store_damaged,
+        "{}. This voter keeps those files aside, copies the log from the others, and "
+        "does not vote until they readmit it",
+        *stored->damage);
+  }
 
   const uint64_t life = world_.random.next();
   Core::Config config{.id = settings_.id,
                       .election_timeout = settings_.election_timeout,
                       .safeguards = world_.safeguards,
-                      .life = life};
+                      .life = life,
+                      .lost_store = damage_stored_};
   for (const auto& [id, address] : settings_.voters) {
     if (id != settings_.id) config.others.push_back(id);
   }
@@ -170,7 +179,12 @@ void Quorum::write() {
     core_->on_stored();
     after_event();
   };
-  world_.store.write(to_batch(core_->take_changes(), settings_), lifetime_.guard(std::move(done)));
+  StoreBatch batch = to_batch(core_->take_changes(), settings_);
+  if (damage_stored_ && core_->admitted()) {
+    damage_stored_ = false;
+    forget_damage(batch);
+  }
+  world_.store.write(std::move(batch), lifetime_.guard(std::move(done)));
 }
 
 void Quorum::send(std::vector<pb::RaftMessage> messages) {

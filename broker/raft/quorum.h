@@ -71,6 +71,7 @@ class Quorum {
   std::vector<pb::RaftMessage> unsynced_;  // Messages that wait for the next write.
   bool heard_ = false;                     // From a voter that was not refused.
   bool written_ = false;                   // Until then, what was loaded may not be synced.
+  bool damage_stored_ = false;             // The store says that an earlier one was damaged.
   bool writing_ = false;
   bool flush_deferred_ = false;
 

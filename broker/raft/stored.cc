@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/store_damage.h"
 #include "proto/convert.h"
 
 namespace highwater::raft {
@@ -46,13 +47,27 @@ Result<VoterState> parse_state(const std::string& bytes, const NodeSettings& set
                     to_uuid(state.cluster())};
 }
 
+Result<std::optional<std::string>> load_damage(Store& store) {
+  const auto values = store.load(kStoreDamageKey);
+  TRY(values);
+  return values->empty() ? std::nullopt : std::optional(values->begin()->second);
+}
+
 }  // namespace
 
 Result<Stored> load(Store& store, const NodeSettings& settings) {
+  const auto damage = load_damage(store);
+  TRY(damage);
+  if (*damage && settings.voters.size() == 1) {
+    return fail(
+        "{}, and this is the only controller, so there is no copy to repair it from. Nothing was "
+        "changed. Restore the store from a backup, or start a new cluster on empty directories",
+        **damage);
+  }
   auto loaded = store.load(kKeyPrefix);
   TRY(loaded);
   auto& values = *loaded;
-  if (values.empty()) return Stored{};
+  if (values.empty()) return Stored{.damage = *damage};
   if (!values.contains(kFormatKey)) return damaged(kFormatKey);
   if (values[kFormatKey] != kFormat) {
     return fail("the stored metadata log has format {}, and this release reads only format {}",
@@ -71,12 +86,21 @@ Result<Stored> load(Store& store, const NodeSettings& settings) {
     const std::string expected = entry_key(LogIndex(snapshot.index()) + std::ssize(entries) + 1);
     if (key != expected || !entries.emplace_back().ParseFromString(value)) return damaged(expected);
   }
-  return Stored{*state, Log(std::move(snapshot), std::move(entries))};
+  return Stored{*state, Log(std::move(snapshot), std::move(entries)), *damage};
 }
 
 Result<> check_owner(Store& store, const NodeSettings& settings) {
   auto values = store.load(kStateKey);
   TRY(values);
+  const auto damage = load_damage(store);
+  TRY(damage);
+  // A voter replaces its damaged store. Any other node may have been given a voter's directory.
+  if (values->empty() && *damage && !settings.is_controller) {
+    return fail(
+        "{}, so it cannot tell whose directory this is. If it is node {}'s, move the store out of "
+        "it: a broker needs none",
+        **damage, settings.id);
+  }
   pb::RaftVoterState state;
   if (values->empty() || !state.ParseFromString((*values)[kStateKey])) return {};
   return check_id(state, settings);
@@ -106,6 +130,10 @@ StoreBatch to_batch(const Changes& changes, const NodeSettings& settings) {
     index = index.next();
   }
   return batch;
+}
+
+void forget_damage(StoreBatch& batch) {
+  batch.erasures.push_back({kStoreDamageKey, std::string(kStoreDamageKey) + '\0'});
 }
 
 }  // namespace highwater::raft

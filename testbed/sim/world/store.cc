@@ -1,10 +1,19 @@
 #include "testbed/sim/world/store.h"
 
+#include "base/store_damage.h"
+
 namespace highwater::sim {
+namespace {
+
+const std::map<std::string, std::string> kDamagedStore{
+    {kStoreDamageKey, "the store is damaged (a bit has flipped)"}};
+
+}  // namespace
 
 void SimStore::attach(std::shared_ptr<Process> process) {
   keep_some_unfinished();
   process_ = std::move(process);
+  began_damaged_ = damaged_;
 }
 
 void SimStore::power_cut() { keep_some_unfinished(); }
@@ -12,11 +21,13 @@ void SimStore::power_cut() { keep_some_unfinished(); }
 void SimStore::wipe() {
   keep_some_unfinished();
   synced_.clear();
+  damaged_ = false;
 }
 
 Result<std::map<std::string, std::string>> SimStore::load(const std::string& prefix) {
   std::map<std::string, std::string> found;
-  for (auto it = synced_.lower_bound(prefix); it != synced_.end(); ++it) {
+  const auto& entries = damaged_ ? kDamagedStore : synced_;
+  for (auto it = entries.lower_bound(prefix); it != entries.end(); ++it) {
     if (!it->first.starts_with(prefix)) break;
     found.insert(found.end(), *it);
   }
@@ -55,6 +66,11 @@ void SimStore::keep_some_unfinished() {
 }
 
 void SimStore::apply(StoreBatch batch) {
+  if (std::exchange(began_damaged_, false)) {
+    synced_ = kDamagedStore;
+    damaged_ = false;
+    ++stores_set_aside_;
+  }
   for (const auto& [from, to] : batch.erasures) {
     if (from < to) synced_.erase(synced_.lower_bound(from), synced_.lower_bound(to));
   }

@@ -23,6 +23,11 @@ class SimStore final : public Store {
   void power_cut();  // Keeps a random prefix of the unfinished writes.
   void wipe();
 
+  // A stored bit flips. As with the real store, a running process goes on unaware, and the next one
+  // finds the damage and none of the entries.
+  void corrupt() { damaged_ = true; }
+  int stores_set_aside() const { return stores_set_aside_; }
+
   Result<std::map<std::string, std::string>> load(const std::string& prefix) override;
   void write(StoreBatch batch, Callback<Result<>> done) override;
 
@@ -42,6 +47,9 @@ class SimStore final : public Store {
   std::deque<StoreBatch> unfinished_;
   Instant busy_until_;
   bool failed_ = false;  // After one failure, every write of this life fails.
+  bool damaged_ = false;
+  bool began_damaged_ = false;  // Then the first write of this life sets the store aside.
+  int stores_set_aside_ = 0;
   Lifetime life_;
 };
 
