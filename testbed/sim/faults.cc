@@ -6,6 +6,14 @@
 #include "testbed/tap/witness.h"
 
 namespace highwater::sim {
+namespace {
+
+// A node with both roles is struck as a broker, unless the fault asks for the controller.
+bool names_controller(const Fault& fault, const Machine& machine) {
+  return !machine.settings().is_broker || fault.targets.front().kind == Target::Kind::controller;
+}
+
+}  // namespace
 
 NodeSet SimCluster::resolve(const Target& target) const {
   if (target.kind == Target::Kind::all) return brokers_ | controllers_;
@@ -120,6 +128,7 @@ void SimCluster::apply(const Fault& fault, NodeId node, bool on) {
       fault.kind == wipe ? target.wipe() : target.power_cut(power_cut_loss);
       return note_loss(node, fault.kind == wipe);
     case corrupt:
+      if (on && names_controller(fault, target)) return target.store.corrupt();
       return on ? flip_a_bit(target) : void();
     case slow_disk:
       return target.slow_disk(on ? fault.by : Duration::zero());

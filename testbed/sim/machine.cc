@@ -147,4 +147,9 @@ bool Machine::is_admitted_voter() {
   return stored && stored->state.admitted;
 }
 
+bool Machine::has_seen_an_election() {
+  const auto stored = raft::load(store, settings_);
+  return stored && stored->state.term > Term(0);
+}
+
 }  // namespace highwater::sim

@@ -25,7 +25,8 @@ class Machine {
   const NodeSettings& settings() const { return settings_; }
   const Node* node() const;  // Null while it is down.
   bool paused() const;
-  bool is_admitted_voter();  // Its store says that it counts in the quorum.
+  bool is_admitted_voter();     // Its store says that it counts in the quorum.
+  bool has_seen_an_election();  // Likewise by its store.
 
   // From `start` until it is ended on purpose, a node that exits by itself is started again.
   void start();

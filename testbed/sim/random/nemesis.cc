@@ -114,6 +114,14 @@ std::string Nemesis::words_for(Blow blow, NodeId victim) {
       if (may_lose_records(victim) && may_lose_votes(victim)) choose("wipe");
       break;
     case Blow::corrupt:
+      // A voter finds the damage when it next starts, so the kill follows.
+      if (may_damage_store(victim) &&
+          (!cluster_.brokers().contains(victim) || random_.percent(50))) {
+        cluster_.fault(cluster_.brokers().contains(victim) ? "corrupt controller"
+                                                           : fmt::format("corrupt {}", victim));
+        break;
+      }
+      if (!cluster_.brokers().contains(victim)) break;
       if (may_lose_records(victim)) return fmt::format("corrupt {}", victim);
       break;
     case Blow::slow_disk:
@@ -178,6 +186,17 @@ bool Nemesis::may_lose_votes(NodeId node) {
       cluster_.controllers() - NodeSet{node},
       [&](NodeId voter) { return cluster_.machines.at(voter).is_admitted_voter(); });
   return keepers > cluster_.controllers().size() / 2;
+}
+
+// A damaged voter takes no part in a first start, so the first election must be over. On a node
+// with both roles, words can name only the store of the active controller.
+bool Nemesis::may_damage_store(NodeId node) {
+  if (!cluster_.controllers().contains(node) || !may_lose_votes(node)) return false;
+  if (cluster_.brokers().contains(node) && node != cluster_.checker.active_controller())
+    return false;
+  return std::ranges::any_of(cluster_.controllers() - NodeSet{node}, [&](NodeId voter) {
+    return cluster_.machines.at(voter).has_seen_an_election();
+  });
 }
 
 }  // namespace highwater::sim

@@ -48,6 +48,7 @@ class Nemesis {
   bool may_lose_records(NodeId node) const;
   bool may_lose_unsynced(NodeId node) const;
   bool may_lose_votes(NodeId node);
+  bool may_damage_store(NodeId node);
 
   SimCluster& cluster_;
   const Scenario& scenario_;
