@@ -204,7 +204,7 @@ Result<> Injector::carry_out(const Order& order, const cluster::Survey& survey) 
     case Kind::wipe:
       return wipe_nodes(cluster(), order.nodes);
     case Kind::corrupt:
-      return corrupt_nodes(cluster(), order.nodes, fault.targets.front().partition);
+      return corrupt_nodes(cluster(), order.nodes, fault.targets.front());
     case Kind::rolling_restart:
       return restart_in_turn(supervisor_);
     case Kind::rebalance:

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <thread>
 
+#include "base/os/posix_disk.h"
 #include "broker/coordination/internal_topics.h"
 #include "storage/file_names.h"
 #include "testbed/live/synced_sizes.h"
@@ -52,6 +53,20 @@ std::pair<uintmax_t, cluster::Path> largest_segment(const NodeLayout& node,
     const auto partition = storage::partition_in(entry->path().parent_path().filename());
     if (!partition || entry->path().extension() != storage::kSegmentSuffix) continue;
     if (wanted.topic.empty() ? is_internal_topic(partition->topic) : *partition != wanted) continue;
+    std::error_code deleted;
+    const uintmax_t size = entry->file_size(deleted);
+    if (!deleted) largest = std::max(largest, {size, entry->path()});
+  }
+  return largest;
+}
+
+// RocksDB keeps entries in its write-ahead logs and its tables.
+std::pair<uintmax_t, cluster::Path> largest_store_file(const NodeLayout& node) {
+  std::pair<uintmax_t, cluster::Path> largest;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(node.log_dir() / os::kStoreDirectory, error), end;
+       entry != end; entry.increment(error)) {
+    if (entry->path().extension() != ".log" && entry->path().extension() != ".sst") continue;
     std::error_code deleted;
     const uintmax_t size = entry->file_size(deleted);
     if (!deleted) largest = std::max(largest, {size, entry->path()});
@@ -108,11 +123,12 @@ Result<> wipe_nodes(const LocalCluster& cluster, const Nodes& nodes) {
   return {};
 }
 
-Result<> corrupt_nodes(const LocalCluster& cluster, const Nodes& nodes,
-                       const PartitionName& partition) {
+Result<> corrupt_nodes(const LocalCluster& cluster, const Nodes& nodes, const Target& target) {
   bool flipped = false;
   for (const NodeLayout& node : layouts_of(cluster, nodes)) {
-    const auto [size, path] = largest_segment(node, partition);
+    const bool as_broker = node.kafka && target.kind != Target::Kind::controller;
+    const auto [size, path] =
+        as_broker ? largest_segment(node, target.partition) : largest_store_file(node);
     if (size == 0) continue;
     const os::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     const auto middle = static_cast<off_t>(size / 2);

@@ -4,6 +4,7 @@
 
 #include "testbed/cluster/supervisor.h"
 #include "testbed/cluster/survey.h"
+#include "testbed/faults/fault.h"
 
 namespace highwater::control {
 
@@ -16,9 +17,11 @@ void resume_nodes(const cluster::LocalCluster& cluster, const Nodes& nodes);
 Result<> cut_power(const cluster::LocalCluster& cluster, const Nodes& nodes);
 Result<> wipe_nodes(const cluster::LocalCluster& cluster, const Nodes& nodes);
 
-// Flips a bit in the middle of the largest segment: of this partition, if one is named.
+// Flips a bit in the middle of a broker's largest segment (of the target's partition, if it names
+// one), or of the largest file of a controller's Raft log. A node with both roles is struck as a
+// broker, unless the target is `controller`.
 Result<> corrupt_nodes(const cluster::LocalCluster& cluster, const Nodes& nodes,
-                       const PartitionName& partition);
+                       const Target& target);
 
 // Waits a while for them to be ready, which they cannot be while most controllers are away.
 Result<> start_nodes(cluster::Supervisor& supervisor, const Nodes& nodes, Duration patience);
