@@ -2,6 +2,7 @@
 
 #include "base/setting_completion.h"
 #include "base/setting_environment.h"
+#include "broker/server/log_sink.h"
 #include "broker/server/server.h"
 #include "cli/command.h"
 #include "testbed/cluster/local_cluster.h"
@@ -59,6 +60,7 @@ class NodeCommand final : public Command {
   }
 
   int run() override {
+    LogSink::take_over_stderr();
     const auto settings = read_settings();
     if (!settings) return complain(kWrongUsage, settings.error().message);
     for (const std::string& warning : settings->warnings) warn(warning);

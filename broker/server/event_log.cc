@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "broker/server/log_sink.h"
+
 namespace highwater {
 namespace {
 
@@ -62,8 +64,10 @@ bool EventLog::floods(EventKind kind) {
 }
 
 void EventLog::write_fatal(std::string_view reason) {
+  LogSink::standard_error().stop_dropping();
   open();
   logger_->critical("halted: " + one_line(reason));
+  LogSink::standard_error().drain();
 }
 
 }  // namespace highwater

@@ -1,6 +1,7 @@
 #pragma once
 
-// A node's log on standard error: one line for each event.
+// A node's log on standard error: one line for each event. Only `write_fatal` waits for the
+// reader, and for a bounded time.
 
 #include <chrono>
 #include <map>

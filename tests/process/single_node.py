@@ -32,7 +32,7 @@ class SingleNode:
         """Ends with a clean stop."""
         with start_node(self.properties) as child:
             try:
-                wait_for(lambda: answers_ok(self._http, "/ready"), "the node to be ready")
+                wait_for(self.is_ready, "the node to be ready")
                 yield
                 child.terminate()
                 assert child.wait(30) == 0
@@ -40,6 +40,9 @@ class SingleNode:
                 child.kill()
                 print(self.output())
                 raise
+
+    def is_ready(self) -> bool:
+        return answers_ok(self._http, "/ready")
 
     def output(self) -> str:
         return self.data.with_name("node.log").read_text()

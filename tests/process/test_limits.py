@@ -49,6 +49,7 @@ def test_connections(lone):
         assert gauge(cluster, 1, "connections") == 20
         assert served[0] is connections[0]
         assert is_served(served[0])
+    await_line(cluster, "more of these are left out")
     assert (
         "refuses a client's connection: max.connections, or half of the descriptors, is 20"
         in cluster.log(1)
