@@ -18,14 +18,14 @@ bool is_hung_up(const os::Descriptor& socket) {
   return ::poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
 }
 
+}  // namespace
+
 uint64_t bytes_received(const os::Descriptor& socket) {
   tcp_info info{};
   socklen_t size = sizeof info;
   ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
   return info.tcpi_bytes_received;
 }
-
-}  // namespace
 
 void AcceptedPeers::add(std::shared_ptr<os::Descriptor> socket) {
   if (!sweep_.running()) sweep_.repeat(kSweepInterval, [this] { forget_hung_up(); });

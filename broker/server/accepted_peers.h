@@ -11,6 +11,8 @@
 
 namespace highwater {
 
+uint64_t bytes_received(const os::Descriptor& socket);  // By the kernel, since it connected.
+
 class AcceptedPeers {
  public:
   struct Limit {

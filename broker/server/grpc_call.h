@@ -7,6 +7,7 @@
 #include <grpcpp/support/byte_buffer.h>
 
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include "base/bytes.h"
@@ -29,6 +30,11 @@ class GrpcCall {
   virtual void cancel() = 0;
 
   grpc::ByteBuffer incoming;
+
+  // Shared with MessageLimit.
+  size_t max_message_bytes = 0;
+  std::optional<uint64_t> delivered_bytes;  // Since its last check, if any message was.
+  bool cut_for_size = false;
 };
 
 // Runs the callbacks of completed operations as events, on a thread of its own. Once the loop has

@@ -33,9 +33,8 @@ constexpr auto kMethods = std::to_array<std::string_view>({
 });
 
 constexpr auto kChannelArguments = std::to_array<std::pair<const char*, int>>({
-    {GRPC_ARG_MINIMAL_STACK, 1},
+    {GRPC_ARG_MINIMAL_STACK, 1},  // It ignores any limit on a message's size: see MessageLimit.
     {GRPC_ARG_ENABLE_CHANNELZ, 0},
-    {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, 512 << 20},
     // Without this the connection's window stays at 64 KiB, whatever the stream's is, and a larger
     // message waits for round trips. Its pings are rare, and are sent only while data flows.
     {GRPC_ARG_HTTP2_BDP_PROBE, 1},
@@ -126,11 +125,12 @@ struct GrpcPeers::Probe {
   Timer deadline;
 };
 
-GrpcPeers::GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit)
+GrpcPeers::GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit, size_t max_message_bytes)
     : loop_(loop),
       dialer_(loop),
       grpc_(std::make_unique<Grpc>(loop)),
-      accepted_(loop, std::move(limit)) {}
+      accepted_(loop, std::move(limit)),
+      message_limit_(loop, max_message_bytes) {}
 
 GrpcPeers::~GrpcPeers() {
   for (const auto& handle : handles_) {
@@ -144,6 +144,7 @@ Result<> GrpcPeers::listen(const Address& address, Acceptor acceptor) {
   auto listener = os::TcpListener::open(loop_, address, [this](os::Descriptor socket) {
     auto handle = keep_handle(socket);
     if (!handle) return;
+    accepted_by_name_[fmt::format("fd:{}", socket.get())] = *handle;
     accepted_.add(std::move(*handle));
     grpc::AddInsecureChannelFromFd(grpc_->server.get(), socket.release());
   });
@@ -164,6 +165,9 @@ void GrpcPeers::await_call() {
       return call->stream.Finish({grpc::StatusCode::UNIMPLEMENTED, "no such method"},
                                  Completions::tag([call](bool /*ok*/) {}));
     }
+    const auto socket = accepted_by_name_.find(call->context.peer());
+    if (socket == accepted_by_name_.end()) return call->cancel();
+    message_limit_.watch(call, socket->second);
     auto stream = std::make_unique<GrpcStream>(loop_, *grpc_->completions);
     stream->attach(call);
     acceptor_(static_cast<Service>(method - kMethods.begin()), std::move(stream));
@@ -178,8 +182,10 @@ std::unique_ptr<PeerStream> GrpcPeers::connect(const Address& address, Service s
       [this, address, service](os::Descriptor socket) -> Result<std::shared_ptr<GrpcCall>> {
         auto handle = keep_handle(socket);
         TRY(handle);
-        return std::make_shared<OutgoingCall>(std::move(socket), std::move(*handle), address,
-                                              service, *grpc_->queue);
+        auto call = std::make_shared<OutgoingCall>(std::move(socket), *handle, address, service,
+                                                   *grpc_->queue);
+        message_limit_.watch(call, *handle);
+        return call;
       });
   return stream;
 }

@@ -7,19 +7,22 @@
 // stopped reading can be cut, which gRPC would wait on for ever.
 
 #include <list>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "base/os/tcp.h"
 #include "base/peers.h"
 #include "broker/server/accepted_peers.h"
+#include "broker/server/message_limit.h"
 
 namespace highwater {
 
 // Must be destroyed outside a turn, after its loop has stopped.
 class GrpcPeers final : public Peers {
  public:
-  explicit GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit = {});
+  explicit GrpcPeers(os::Loop& loop, AcceptedPeers::Limit limit = {},
+                     size_t max_message_bytes = MessageLimit::kDefaultBytes);
   ~GrpcPeers() override;
 
   Result<> listen(const Address& address, Acceptor acceptor) override;  // At most once.
@@ -39,6 +42,8 @@ class GrpcPeers final : public Peers {
   std::unique_ptr<os::TcpListener> listener_;
   Acceptor acceptor_;
   AcceptedPeers accepted_;
+  std::map<std::string, std::weak_ptr<os::Descriptor>> accepted_by_name_;  // As gRPC names a peer.
+  MessageLimit message_limit_;
   std::vector<std::weak_ptr<os::Descriptor>> handles_;  // On every socket that gRPC has.
   std::list<Probe> probes_;
   Lifetime lifetime_;

@@ -40,7 +40,7 @@ void GrpcStream::pause_reading(bool paused) {
 
 void* GrpcStream::tag(void (GrpcStream::*on_success)()) {
   return Completions::tag([call = call_, finish = lifetime_.guard([this, on_success](bool ok) {
-    ok ? (this->*on_success)() : close("the stream ended");
+    ok ? (this->*on_success)() : on_failed();
   })](bool ok) mutable { finish(ok); });
 }
 
@@ -65,6 +65,11 @@ void GrpcStream::flush() {
   }
 }
 
+void GrpcStream::on_failed() {
+  if (!call_->cut_for_size) return close("the stream ended");
+  close(fmt::format("an unfinished message grew beyond {} bytes", call_->max_message_bytes));
+}
+
 void GrpcStream::on_begun() {
   writing_ = false;
   flush_soon();
@@ -72,6 +77,12 @@ void GrpcStream::on_begun() {
 
 void GrpcStream::on_read() {
   reading_ = false;
+  const size_t size = call_->incoming.Length();
+  if (size > call_->max_message_bytes) {
+    return close(
+        fmt::format("a message has {} bytes, and the limit is {}", size, call_->max_message_bytes));
+  }
+  call_->delivered_bytes = call_->delivered_bytes.value_or(0) + size;
   received_ = to_chain(call_->incoming);
   call_->incoming.Clear();
   deliver();

@@ -33,6 +33,7 @@ class GrpcStream final : public PeerStream {
   void* tag(void (GrpcStream::*on_success)());
   void flush_soon();
   void flush();
+  void on_failed();
   void on_begun();
   void on_read();
   void on_written();
