@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from client import Client
-from harness import BROKERS, HIGHWATER, ROOT, assert_stays, run, wait_for
+from harness import BROKERS, HIGHWATER, ROOT, answers_ok, assert_stays, run, wait_for
 from single_node import SingleNode
 
 RECORDS = [b"%d" % number for number in range(1000)]
@@ -53,6 +53,7 @@ def test_a_damaged_voter_does_not_elect_one_that_missed_a_topic(start_cluster):
     cluster.fault("start 102")
 
     wait_for(lambda: "voter_readmitted" in cluster.log(101), "101 to vote again")
+    wait_for(lambda: all(answers_ok(n["http"], "/ready") for n in cluster.nodes.values()), "all")
     client.await_serving("orders", isr=BROKERS)
     assert client.read("orders") == RECORDS
     assert contents(data / "metadata.damaged.1") == damaged
