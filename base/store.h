@@ -26,7 +26,8 @@ class Store {
   virtual ~Store() = default;
 
   // Everything whose key starts with the prefix. It blocks, so it is for start-up. It may hold
-  // what a killed process never synced, and that is safe only once a write has completed.
+  // what a killed process never synced, and that is safe only once a write has completed. A
+  // damaged store gives what base/store_damage.h describes.
   virtual Result<std::map<std::string, std::string>> load(const std::string& prefix) = 0;
 
   // `done` comes as a later event, once the batch is synced. Batches complete in order.
