@@ -83,11 +83,11 @@ struct ConsumerCore::Parts {
 
   // Every attempt names the member as it was when the commit began. Under a later generation, it
   // could overwrite what another owner has committed in between.
-  void commit(Duration limit, GroupOffsets offsets, Reply<> reply) {
+  void commit(Duration limit, std::shared_ptr<const GroupOffsets> offsets, Reply<> reply) {
     context.cluster.retry<void>(
         limit,
         [this, member = handover.owner(), offsets = std::move(offsets)](Reply<> done) {
-          commit_once(member, offsets, std::move(done));
+          commit_once(member, *offsets, std::move(done));
         },
         std::move(reply));
   }
@@ -113,13 +113,21 @@ struct ConsumerCore::Parts {
 
   GroupOffsets automatic_offsets() const {
     GroupOffsets offsets = cursors.positions();
+    const Partitions unrevoked = handover.unrevoked();
+    std::erase_if(offsets, [&](const auto& entry) { return !unrevoked.contains(entry.first); });
     if (on_automatic_commit) on_automatic_commit(offsets, handover.owner());
     return offsets;
   }
 
   void commit_if_automatic(Duration limit, Reply<> reply) {
     if (!commits_automatically()) return answer_soon(std::move(reply), {});
-    commit(limit, automatic_offsets(), std::move(reply));
+    *retried_automatically = automatic_offsets();
+    commit(limit, retried_automatically, std::move(reply));
+  }
+
+  // A retry of an automatic commit must not undo what the application has committed since.
+  void supersede_automatic_commit(const GroupOffsets& offsets) const {
+    for (const auto& [partition, offset] : offsets) retried_automatically->erase(partition);
   }
 
   // It runs before a poll takes records, so it covers only those that the application has had time
@@ -151,6 +159,7 @@ struct ConsumerCore::Parts {
   std::vector<std::pair<PartitionName, Reply<Offset>>> awaiting_position;
   Timer commit_timer{context.clock()};
   bool auto_committing = false;
+  std::shared_ptr<GroupOffsets> retried_automatically = std::make_shared<GroupOffsets>();
 };
 
 ConsumerCore::ConsumerCore(Environment environment, ConsumerSettings settings, ConsumerHooks hooks)
@@ -243,10 +252,13 @@ void ConsumerCore::position(const PartitionName& partition, Reply<Offset> reply)
 GroupOffsets ConsumerCore::positions() const { return parts_->cursors.positions(); }
 
 void ConsumerCore::commit(GroupOffsets offsets, Reply<> reply) {
-  parts_->commit(parts_->context.settings.api_timeout, std::move(offsets), std::move(reply));
+  parts_->supersede_automatic_commit(offsets);
+  parts_->commit(parts_->context.settings.api_timeout,
+                 std::make_shared<GroupOffsets>(std::move(offsets)), std::move(reply));
 }
 
 void ConsumerCore::commit_once(GroupOffsets offsets, Reply<> reply) {
+  parts_->supersede_automatic_commit(offsets);
   parts_->commit_once(group_metadata(), offsets, std::move(reply));
 }
 

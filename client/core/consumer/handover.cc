@@ -40,9 +40,17 @@ std::optional<Rebalance> Handover::step() {
   }
   if (membership_.fenced()) return std::nullopt;
   expect_next_poll();
-  if (letting_go() && !finish_letting_go()) return std::nullopt;
+  if (stage_ == Stage::committing) return std::nullopt;
+  if (stage_ == Stage::committed) {
+    stage_ = Stage::told;
+    return Rebalance{Rebalance::Kind::revoked, without(cursors_.held(), kept_)};
+  }
+  if (stage_ == Stage::told) {
+    cursors_.hold(kept_);
+    stage_ = Stage::holding;
+  }
   if (membership_.assignment) return take_assignment();
-  if (membership_.wants_to_join()) return prepare_to_join();
+  if (membership_.wants_to_join()) prepare_to_join();
   return std::nullopt;
 }
 
@@ -60,9 +68,10 @@ std::optional<Rebalance> Handover::take_assignment() {
   owner_ = membership_.identity();
   const Partitions assigned = subscribed_among(*membership_.assignment);
   if (assigned != *membership_.assignment) membership_.want_to_join();
-  if (auto revoked = begin_letting_go(assigned)) {
+  let_go_of_all_but(assigned);
+  if (letting_go()) {
     membership_.want_to_join();  // The next round gives them to their new owners.
-    return revoked;
+    return std::nullopt;
   }
   membership_.assignment.reset();
   Rebalance added{Rebalance::Kind::assigned, without(assigned, cursors_.held())};
@@ -71,38 +80,28 @@ std::optional<Rebalance> Handover::take_assignment() {
 }
 
 // The range assignor may give any partition to anyone, so a member that offers it must hold none.
-std::optional<Rebalance> Handover::prepare_to_join() {
+void Handover::prepare_to_join() {
   const bool eager = std::ranges::count(context_.settings.assignors, Assignor::range) > 0;
   const Partitions kept = eager ? Partitions() : subscribed_among(cursors_.held());
-  if (auto revoked = begin_letting_go(kept)) return revoked;
-  membership_.join({topics_, kept, owner_.generation});
-  return std::nullopt;
+  let_go_of_all_but(kept);
+  if (!letting_go()) membership_.join({topics_, kept, owner_.generation});
 }
 
-std::optional<Rebalance> Handover::begin_letting_go(const Partitions& kept) {
-  Partitions revoked = without(cursors_.held(), kept);
-  if (revoked.empty()) return std::nullopt;
+void Handover::let_go_of_all_but(const Partitions& kept) {
+  const Partitions revoked = without(cursors_.held(), kept);
+  if (revoked.empty()) return;
   kept_ = without(cursors_.held(), revoked);
-  stage_ = Stage::told;
-  return Rebalance{Rebalance::Kind::revoked, std::move(revoked)};
+  stage_ = Stage::committing;
+  commit_(letting_go_.guard([this](const Answer<>&) {
+    stage_ = Stage::committed;
+    context_.announce();
+  }));
 }
 
-bool Handover::finish_letting_go() {
-  if (stage_ == Stage::told) {
-    stage_ = Stage::committing;
-    commit_(letting_go_.guard([this](const Answer<>&) {
-      stage_ = Stage::committed;
-      context_.announce();
-    }));
-  }
-  if (stage_ != Stage::committed) return false;
-  cursors_.hold(kept_);
-  stage_ = Stage::holding;
-  return true;
-}
+Partitions Handover::unrevoked() const { return stage_ == Stage::told ? kept_ : cursors_.held(); }
 
 std::optional<Rebalance> Handover::parting_notice() const {
-  Partitions untold = letting_go() ? kept_ : cursors_.held();
+  Partitions untold = unrevoked();
   if (!subscribed() || untold.empty()) return std::nullopt;
   return Rebalance{membership_.expelled() ? Rebalance::Kind::lost : Rebalance::Kind::revoked,
                    std::move(untold)};

@@ -1,8 +1,9 @@
 #pragma once
 
 // Moves partitions into and out of a subscribed consumer's hands, a step in each poll. A partition
-// is let go in this order: the application is told, its offset is committed, and only then does the
-// member join without it. So the next owner starts where this one stopped.
+// is let go in this order: its offset is committed automatically, the application is told, and only
+// then does the member join without it. So the next owner starts where this one stopped, and a
+// commit that the application makes when it is told has the last word.
 
 #include "client/core/consumer/cursors.h"
 #include "client/core/consumer/membership.h"
@@ -20,6 +21,7 @@ class Handover {
 
   std::optional<Rebalance> step();
   bool letting_go() const { return stage_ != Stage::holding; }  // Positions must then stand still.
+  Partitions unrevoked() const;  // Those held that the application has not been told to give up.
   std::optional<Rebalance> parting_notice() const;
 
   // The generation in which the application was given what it holds.
@@ -27,13 +29,12 @@ class Handover {
   Answer<> expect_current(const GroupMetadata& member) const;
 
  private:
-  enum class Stage { holding, told, committing, committed };
+  enum class Stage { holding, committing, committed, told };
 
   void expect_next_poll();
-  bool finish_letting_go();
-  std::optional<Rebalance> begin_letting_go(const Partitions& kept);
+  void let_go_of_all_but(const Partitions& kept);
   std::optional<Rebalance> take_assignment();
-  std::optional<Rebalance> prepare_to_join();
+  void prepare_to_join();
   Partitions subscribed_among(Partitions partitions) const;
 
   ConsumerContext& context_;

@@ -241,6 +241,7 @@ TEST(StaticMember, ThatRestartsHalfwayThroughAHandoverLeavesNoPartitionUnread) {
   Reader other(story, seat("b"));
   earlier.subscribe();
   ASSERT_TRUE(earlier.await_holding(2));
+  earlier.on_revoked = [&](const Partitions&) { earlier.polling = false; };
   other.subscribe();
   ASSERT_TRUE(story.run_until([&] { return earlier.notices.back().starts_with("revoked"); }));
   earlier.crash();

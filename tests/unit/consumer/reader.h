@@ -115,6 +115,7 @@ class Reader {
   const std::shared_ptr<Process> process;
   bool polling = true;
   std::function<void()> after_records;
+  std::function<void(const Partitions&)> on_revoked;
   std::vector<std::string> values;
   std::vector<size_t> poll_sizes;
   std::vector<std::string> notices;  // Such as "revoked orders-0 orders-1".
@@ -136,6 +137,9 @@ class Reader {
       std::string& notice = notices.emplace_back(kKinds[int(polled.rebalance->kind)]);
       for (const PartitionName& each : polled.rebalance->partitions)
         notice += " " + each.to_string();
+      if (on_revoked && polled.rebalance->kind == client::Rebalance::Kind::revoked) {
+        on_revoked(polled.rebalance->partitions);
+      }
     }
     for (const auto& [name, position, divergence] : polled.truncations) {
       notices.push_back(
