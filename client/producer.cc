@@ -8,8 +8,12 @@ namespace highwater::client {
 struct Producer::State {
   explicit State(ProducerSettings settings) : core(runtime.environment(), std::move(settings)) {}
   ~State() {
-    std::ignore = await(&ProducerCore::flush);  // The callbacks have told of any failure.
+    std::ignore = close(Millis::max());  // The callbacks have told of any failure.
     runtime.stop();
+  }
+
+  Answer<> close(Millis limit) {
+    return runtime.await([&](Reply<> reply) { core.close(limit, std::move(reply)); });
   }
 
   Answer<> await(void (ProducerCore::*call)(Reply<>)) {
@@ -23,10 +27,11 @@ struct Producer::State {
 Answer<Producer> Producer::create(const Properties& settings) {
   auto parsed = ProducerSettings::parse(settings);
   TRY(parsed);
-  return Producer(std::make_unique<State>(std::move(*parsed)));
+  return Producer(std::move(*parsed));
 }
 
-Producer::Producer(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Producer::Producer(ProducerSettings settings)
+    : state_(std::make_unique<State>(std::move(settings))) {}
 Producer::Producer(Producer&&) noexcept = default;
 Producer& Producer::operator=(Producer&&) noexcept = default;
 Producer::~Producer() = default;
@@ -51,9 +56,7 @@ std::future<Answer<Receipt>> Producer::send(const OutgoingRecord& record) {
 
 Answer<> Producer::flush() { return state_->await(&ProducerCore::flush); }
 
-Answer<> Producer::close(Millis limit) {
-  return state_->runtime.await([&](Reply<> reply) { state_->core.close(limit, std::move(reply)); });
-}
+Answer<> Producer::close(Millis limit) { return state_->close(limit); }
 
 Answer<int32_t> Producer::partition_count(const std::string& topic) {
   return state_->runtime.await<int32_t>(

@@ -16,6 +16,8 @@
 
 namespace highwater::client {
 
+struct ProducerSettings;
+
 class Producer {
  public:
   // Checks the settings. Nothing connects until it is needed.
@@ -23,7 +25,7 @@ class Producer {
 
   Producer(Producer&&) noexcept;
   Producer& operator=(Producer&&) noexcept;
-  ~Producer();  // Flushes.
+  ~Producer();  // Closes, without a limit of its own.
 
   // Copies the record into the buffer, after waiting up to max.block.ms for metadata and for room.
   // On success the callback, which may be null, is called exactly once. On failure it never is, and
@@ -37,7 +39,9 @@ class Producer {
   // such failure since the last flush.
   Answer<> flush();
 
-  // Flushes for up to this long, fails the records that remain, and refuses any more.
+  // Flushes for up to this long, fails the records that remain, and refuses any more. An open
+  // transaction is aborted, and a commit that is under way is awaited, for up to max.block.ms of
+  // that time.
   Answer<> close(Millis limit);
 
   Answer<int32_t> partition_count(const std::string& topic);
@@ -53,9 +57,10 @@ class Producer {
   Answer<> abort_transaction();
 
  private:
+  friend class Outbox;
   struct State;
 
-  explicit Producer(std::unique_ptr<State> state);
+  explicit Producer(ProducerSettings settings);
 
   std::unique_ptr<State> state_;
 };

@@ -43,6 +43,10 @@ struct ProducerSettings {
   std::string transactional_id;  // Empty for none.
   Millis transaction_timeout = 1min;
 
+  // The outbox's, and not a property. Once a record fails, the later ones of its partition fail
+  // unsent, with `operation_not_attempted`, until a flush has ended. So none overtakes it.
+  bool gapless = false;
+
   static Answer<ProducerSettings> parse(const Properties& given);
 };
 

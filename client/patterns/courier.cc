@@ -1,5 +1,8 @@
 #include "client/patterns/courier.h"
 
+#include <numeric>
+#include <set>
+
 #include "base/lookup.h"
 
 namespace highwater::client {
@@ -16,27 +19,56 @@ bool is_hopeless(const Answer<>& outcome) {
          code == invalid_timestamp || code == invalid_topic_exception;
 }
 
+// The producer did not send it, because an earlier record of its partition had failed.
+bool was_behind_failure(const Answer<>& outcome) {
+  return !outcome && outcome.error().code == ErrorCode::operation_not_attempted &&
+         outcome.error().retriable();
+}
+
 }  // namespace
 
 std::vector<Courier::Fate> Courier::deliver(const std::vector<StoredRecord>& records) {
-  std::vector<Answer<>> outcomes(records.size());
-  for (size_t i = 0; i < records.size(); ++i) {
-    const Answer<> taken = hand_over(records[i], outcomes[i]);
+  std::vector<Fate> fates(records.size(), Fate::waiting);
+  std::vector<size_t> unsent(records.size());
+  std::iota(unsent.begin(), unsent.end(), 0);
+  while (!unsent.empty()) unsent = send_round(records, unsent, fates);
+  return fates;
+}
+
+// Returns the records that need another round, because one ahead of them had to be settled first.
+// Each round settles at least its first failure, and dead letters are written in order too.
+std::vector<size_t> Courier::send_round(const std::vector<StoredRecord>& records,
+                                        const std::vector<size_t>& unsent,
+                                        std::vector<Fate>& fates) {
+  std::vector<std::optional<Answer<>>> outcomes(records.size());  // None if it was not offered.
+  std::set<std::string_view> refused_topics;
+  for (const size_t i : unsent) {
+    const std::string& topic = records[i].topic;
+    if (held_.contains(topic) || refused_topics.contains(topic)) continue;
+    const Answer<> taken = hand_over(records[i], outcomes[i].emplace());
     if (taken) continue;
     outcomes[i] = taken;
-    if (!is_hopeless(taken)) hold(records[i].topic, taken.error());
+    refused_topics.insert(topic);
   }
   std::ignore = producer_.flush();  // Each record has its own outcome.
 
-  std::vector<Fate> fates;
-  fates.reserve(records.size());
-  for (size_t i = 0; i < records.size(); ++i) fates.push_back(settle(records[i], outcomes[i]));
-  return fates;
+  std::vector<size_t> postponed;
+  for (const size_t i : unsent) {
+    const std::string& topic = records[i].topic;
+    const std::optional<Answer<>>& outcome = outcomes[i];
+    const bool acknowledged = outcome && outcome->has_value();
+    if (!acknowledged && held_.contains(topic)) continue;
+    if (!outcome || was_behind_failure(*outcome) || (is_hopeless(*outcome) && !postponed.empty())) {
+      postponed.push_back(i);
+    } else {
+      fates[i] = settle(records[i], *outcome);
+    }
+  }
+  return postponed;
 }
 
 // If the producer takes the record, the outcome is set by the time that it has flushed.
 Answer<> Courier::hand_over(const StoredRecord& record, Answer<>& outcome) {
-  if (const Failure* cause = lookup(held_, record.topic)) return std::unexpected(*cause);
   std::vector<OutgoingHeader> headers;
   headers.reserve(record.headers.size() + 1);
   for (const auto& [key, value] : record.headers) headers.push_back({key, value});
@@ -49,6 +81,7 @@ Answer<> Courier::hand_over(const StoredRecord& record, Answer<>& outcome) {
 }
 
 Answer<> Courier::send_alone(const StoredRecord& record) {
+  if (const Failure* cause = lookup(held_, record.topic)) return std::unexpected(*cause);
   Answer<> outcome;
   TRY(hand_over(record, outcome));
   std::ignore = producer_.flush();
@@ -77,7 +110,8 @@ Courier::Fate Courier::send_dead_letter(const StoredRecord& record, const Failur
     outcome = send_alone(letter);
     if (outcome) return Fate::reported;
   }
-  return hold(dead_letter_topic_, outcome.error());
+  hold(dead_letter_topic_, outcome.error());
+  return hold(record.topic, outcome.error());  // The next pass tries its own topic again.
 }
 
 Courier::Fate Courier::hold(const std::string& topic, const Failure& cause) {

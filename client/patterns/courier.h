@@ -1,7 +1,8 @@
 #pragma once
 
 // Takes an outbox's records to the cluster, and decides what each failure means for its record.
-// One courier makes one pass through the outbox.
+// One courier makes one pass through the outbox. Its producer must be gapless, so that the records
+// of a partition that fail are its last ones, and sending them again keeps their order.
 
 #include <map>
 
@@ -26,6 +27,8 @@ class Courier {
   const std::optional<Failure>& obstacle() const { return obstacle_; }  // Why the last one waits.
 
  private:
+  std::vector<size_t> send_round(const std::vector<StoredRecord>& records,
+                                 const std::vector<size_t>& unsent, std::vector<Fate>& fates);
   Answer<> hand_over(const StoredRecord& record, Answer<>& outcome);
   Answer<> send_alone(const StoredRecord& record);
   Fate settle(const StoredRecord& record, Answer<> outcome);

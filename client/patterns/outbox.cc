@@ -44,11 +44,12 @@ Answer<ProducerSettings> complete_options(OutboxOptions& options) {
     return failure(ErrorCode::invalid_config, Remedy::none, "an outbox {}", need);
   };
   if (options.dead_letter_topic.empty()) return refuse("needs a dead-letter topic");
-  // The wait for one missing topic holds up the others.
-  const auto sets_wait = [](const auto& given) {
-    return lower_case(given.first) == "max.block.ms";
+  const auto set_default = [&](const std::string& name, const char* value) {
+    const auto sets_it = [&](const auto& given) { return lower_case(given.first) == name; };
+    if (std::ranges::none_of(options.producer, sets_it)) options.producer[name] = value;
   };
-  if (std::ranges::none_of(options.producer, sets_wait)) options.producer["max.block.ms"] = "5000";
+  set_default("max.block.ms", "5000");  // The wait for one missing topic holds up the others.
+  set_default("batch.size", "65536");   // A partition has only one batch in flight.
 
   auto settings = ProducerSettings::parse(options.producer);
   TRY(settings);
@@ -56,6 +57,7 @@ Answer<ProducerSettings> complete_options(OutboxOptions& options) {
     return refuse("needs acks=all, because it erases what is acknowledged");
   }
   if (!settings->transactional_id.empty()) return refuse("cannot have a transactional.id");
+  settings->gapless = true;
   return settings;
 }
 
@@ -205,12 +207,10 @@ struct Outbox::State {
 Answer<Outbox> Outbox::open(OutboxOptions options) {
   const auto settings = complete_options(options);
   TRY(settings);
-  auto producer = Producer::create(options.producer);
-  TRY(producer);
   auto database = Database::open(options.directory, kOutboxFormat);
   TRY(database);
   auto state = std::make_unique<State>(std::move(options), settings->connection.retry_backoff_max,
-                                       std::move(*database), std::move(*producer));
+                                       std::move(*database), Producer(*settings));
   TRY(state->count_what_is_left());
   state->relay = std::thread(&State::run_relay, state.get());
   return Outbox(std::move(state));

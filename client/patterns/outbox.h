@@ -3,6 +3,7 @@
 // Stores records on this machine's disk, and sends them from there until the cluster has them. A
 // record that `add` accepted survives a crash and an outage of any length. It may be written more
 // than once, but every copy has the same `outbox-id` header, by which a DedupStore drops the rest.
+// A record is not sent until the earlier ones of its partition are acknowledged or dead letters.
 //
 // Any number of threads may share one outbox.
 

@@ -94,6 +94,18 @@ TEST_F(Live, TransactionsCommitAbortAndFence) {
   EXPECT_EQ(admin.group_offsets(topic).value().at(partition).offset, Offset(2));
 }
 
+TEST_F(Live, DestroyingAProducerAbortsItsTransaction) {
+  {
+    auto producer =
+        make<Producer>({{"transactional.id", topic}, {"transaction.timeout.ms", "600000"}});
+    EXPECT_OK(producer.init_transactions());
+    EXPECT_OK(producer.begin_transaction());
+    EXPECT_OK(producer.send({.topic = topic, .value = "abandoned"}).get());
+  }
+  EXPECT_OK(make<Producer>().send({.topic = topic, .value = "later"}).get());
+  EXPECT_THAT(read_committed(), ElementsAre("later"));
+}
+
 TEST_F(Live, OffsetsAreFoundByTimeAndRecordsDeleted) {
   const auto now = std::chrono::floor<Millis>(std::chrono::system_clock::now());
   auto producer = make<Producer>();

@@ -51,6 +51,19 @@ class LiveOutbox : public Live {
     return values;
   }
 
+  // Adds records of one key, and returns their values.
+  std::vector<std::string> add_numbers(Outbox& outbox, int count, int keyless = -1) {
+    std::vector<std::string> values(count);
+    std::vector<OutgoingRecord> records;
+    for (int i = 0; i < count; ++i) {
+      if (i == keyless) records.push_back({.topic = orders, .value = "keyless"});
+      values[i] = std::to_string(i);
+      records.push_back({orders, "anna", values[i]});
+    }
+    EXPECT_OK(outbox.add(records));
+    return values;
+  }
+
   Scratch scratch;
   const std::string orders = topic + "-orders";
 };
@@ -102,13 +115,66 @@ TEST_F(LiveOutbox, OnlyTheRecordsAtFaultBecomeDeadLetters) {
                          {"two words", "4", "astray"}}}));
   EXPECT_OK(outbox.flush(60s));
 
-  EXPECT_THAT(values_in(orders), testing::UnorderedElementsAre("a", "b"));
+  EXPECT_THAT(values_in(orders), ElementsAre("a", "b"));
   ASSERT_THAT(values_in(topic), ElementsAre("keyless", large, "astray"));
   auto dead = arrivals(topic);
   EXPECT_EQ(dead[0].headers["trace"], "7");
   EXPECT_THAT(dead[0].headers["outbox-error"], HasSubstr("INVALID_RECORD"));
   EXPECT_THAT(dead[1].headers["outbox-error"], HasSubstr("MESSAGE_TOO_LARGE"));
   EXPECT_EQ(dead[2].headers["outbox-topic"], "two words");
+}
+
+TEST_F(LiveOutbox, RecordsThatSharedABatchWithARefusedOneKeepTheirPlace) {
+  create_orders({{"cleanup.policy", "compact"}});
+  Outbox outbox = open("outbox", {{"batch.size", "1000"}});
+  const auto values = add_numbers(outbox, 200, 50);
+  EXPECT_OK(outbox.flush(60s));
+  EXPECT_EQ(values_in(orders), values);
+  EXPECT_THAT(values_in(topic), ElementsAre("keyless"));
+}
+
+TEST_F(LiveOutbox, ARecordThatCannotBecomeADeadLetterIsNotOvertaken) {
+  create_orders({{"max.message.bytes", "1000"}});
+  const std::string large(2000, 'x');
+  Outbox outbox = Outbox::open({scratch.path / "outbox", "two words", with_bootstrap()}).value();
+  EXPECT_OK(outbox.add({{{orders, "anna", large}, {orders, "anna", "behind"}}}));
+  EXPECT_TRUE(eventually([&] { return message_of(outbox.flush(0ms)).contains("two words"); }));
+
+  EXPECT_OK(admin.alter_topic_settings(orders, {{"max.message.bytes", "9000"}}));
+  EXPECT_OK(outbox.flush(60s));
+  EXPECT_THAT(values_in(orders), ElementsAre(large, "behind"));
+}
+
+// test_client.py runs each of these by itself, after ordering that the first write be refused.
+class FirstWriteFails : public LiveOutbox {
+ protected:
+  void expect_order(Properties settings) {
+    create_orders();
+    settings["batch.size"] = "1000";
+    Outbox outbox = open("outbox", std::move(settings));
+    const auto values = add_numbers(outbox, 100);
+    EXPECT_OK(outbox.flush(60s));
+
+    std::vector<std::string> first_copies;
+    std::set<std::string> ids;
+    for (const Arrival& arrival : arrivals(orders)) {
+      if (ids.insert(arrival.id).second) first_copies.push_back(arrival.value);
+    }
+    EXPECT_EQ(first_copies, values);
+  }
+};
+
+TEST_F(FirstWriteFails, ForGood) { expect_order({}); }
+
+TEST_F(FirstWriteFails, WithoutIdempotence) { expect_order({{"enable.idempotence", "false"}}); }
+
+// The buffer holds one batch, so the others begin later and do not time out with it.
+TEST_F(FirstWriteFails, UntilItTimesOut) {
+  expect_order({{"request.timeout.ms", "700"},
+                {"delivery.timeout.ms", "800"},
+                {"retry.backoff.ms", "1200"},
+                {"retry.backoff.max.ms", "1200"},
+                {"buffer.memory", "4000"}});
 }
 
 TEST_F(LiveOutbox, ARecordTooLargeForAnyTopicIsKept) {

@@ -13,6 +13,8 @@ from commands import Commands
 from harness import BROKERS, HIGHWATER, assert_stays, run, wait_for
 from sites import assert_refused, highwater
 
+CLIENT_LIVE = HIGHWATER.parent / "tests/client_live"
+
 
 @pytest.fixture
 def topic(hw, name):
@@ -26,7 +28,23 @@ def lines(numbers):
 
 def test_the_library(system, monkeypatch):
     monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", system.bootstrap)
-    run(HIGHWATER.parent / "tests/client_live", "--gtest_brief=1", timeout=280)
+    run(CLIENT_LIVE, "--gtest_brief=1", "--gtest_filter=-FirstWriteFails.*", timeout=280)
+
+
+@pytest.mark.parametrize(
+    ("case", "error"),
+    [
+        ("ForGood", "UNKNOWN_SERVER_ERROR"),
+        ("WithoutIdempotence", "NOT_ENOUGH_REPLICAS"),
+        ("UntilItTimesOut", "REQUEST_TIMED_OUT"),
+    ],
+)
+def test_the_outbox_keeps_order_when_a_write_fails(start_cluster, monkeypatch, case, error):
+    cluster = start_cluster()
+    cluster.fault(f"error Produce {error} --count 1")
+    monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", cluster.bootstrap)
+    run(CLIENT_LIVE, f"--gtest_filter=FirstWriteFails.{case}", timeout=100)
+    assert cluster.fault("list")["faults"] == []  # It was used up.
 
 
 def test_a_key_lands_where_java_puts_it(hw, system, java, name):

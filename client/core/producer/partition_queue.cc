@@ -5,9 +5,14 @@
 namespace highwater::client {
 
 std::shared_ptr<PendingBatch> PartitionQueue::pop_ended() {
+  if (stopped_ && !empty() && oldest().waiting()) {
+    oldest().fail({ErrorCode::operation_not_attempted,
+                   name_.to_string() + ": an earlier record failed", Remedy::retry});
+  }
   if (empty() || !oldest().outcome) return nullptr;
   auto batch = std::move(batches_.front());
   batches_.pop_front();
+  stopped_ |= settings_.gapless && !batch->outcome.value();
   if (batch->numbered()) {
     const Answer<Placement>& outcome = batch->outcome.value();
     hole_ = !outcome;
@@ -31,7 +36,9 @@ std::shared_ptr<PendingBatch> PartitionQueue::next_to_send() const {
   // A leader takes any sequence from a producer that it does not know, so the second batch could
   // overtake a first that was refused. After that it remembers five batches, and the window keeps
   // the oldest one that we may repeat among them.
-  const size_t window = settings_.idempotent && !known_to_leader_ ? 1 : settings_.max_in_flight;
+  // A gapless producer cannot call back a batch that has left, so it sends them one by one.
+  const bool singly = settings_.gapless || (settings_.idempotent && !known_to_leader_);
+  const size_t window = singly ? 1 : settings_.max_in_flight;
 
   for (size_t place = 0; place < std::min(window, size()); ++place) {
     const auto& batch = batches_[place];

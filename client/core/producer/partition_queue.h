@@ -22,6 +22,7 @@ class PartitionQueue {
 
   void push(std::shared_ptr<PendingBatch> batch) { batches_.push_back(std::move(batch)); }
   std::shared_ptr<PendingBatch> pop_ended();  // The oldest, if it has its outcome.
+  void resume() { stopped_ = false; }
 
   // Whether the sequence may have a hole that no later batch can close. Only a new epoch, which
   // counts from 0 again, gets past one.
@@ -51,6 +52,7 @@ class PartitionQueue {
   bool hole_may_fill_ = false;  // An attempt of that batch may yet arrive.
   bool renumbering_ = false;    // Once no batch is in flight.
   bool known_to_leader_ = false;
+  bool stopped_ = false;  // A batch of a gapless producer failed, so those behind it must too.
 };
 
 }  // namespace highwater::client

@@ -61,9 +61,17 @@ class ProducerCore::Parts {
     work_.request();
   }
 
-  void close(Millis limit) {
+  void close(Millis limit, Reply<> reply) {
     closed_ = {ErrorCode::operation_not_attempted, "the producer is closed", Remedy::close};
-    abandon_at_ = std::min(abandon_at_, cluster.clock().now() + std::min<Millis>(limit, 24h));
+    abandon_within(limit);
+    flush([this, reply = std::move(reply)](Answer<> flushed) mutable {
+      // Dropping the records of an aborted transaction is no failure to close.
+      const bool dropped = !flushed && flushed.error().code == ErrorCode::operation_not_attempted &&
+                           flushed.error().remedy == Remedy::none;
+      closes_.push_back({dropped ? Answer<>() : std::move(flushed), std::move(reply)});
+      abandon_within(settings.max_block);
+      work_.request();
+    });
   }
 
   const ProducerSettings settings;
@@ -84,6 +92,14 @@ class ProducerCore::Parts {
     uint64_t last_batch = 0;
     Reply<> reply;
   };
+  struct Close {
+    Answer<> flushed;
+    Reply<> reply;
+  };
+
+  void abandon_within(Millis limit) {
+    abandon_at_ = std::min(abandon_at_, cluster.clock().now() + std::min<Millis>(limit, 24h));
+  }
 
   std::function<void()> waker() {
     return [this] { work_.request(); };
@@ -129,6 +145,8 @@ class ProducerCore::Parts {
 
   void work() {
     const Instant now = cluster.clock().now();
+    // An open transaction would hold up every read_committed consumer until it timed out.
+    if (closed_) transactions.abort_unless_ending();
     for (auto& [name, queue] : accumulator.queues()) end_batches(queue, now);
     admit_blocked(now);
     finish_flushes();
@@ -145,6 +163,7 @@ class ProducerCore::Parts {
                            : alarm_.start(std::max<Duration>(next - now, 0s), waker());
 
     if (transactional()) transactions.advance(accumulator.memory() == 0);
+    finish_closes(now);
   }
 
   void end_batches(PartitionQueue& queue, Instant now) {
@@ -211,6 +230,22 @@ class ProducerCore::Parts {
       if (auto cause = std::exchange(first_failure, std::nullopt)) answer = std::unexpected(*cause);
       answer_later(std::move(flushes_.front().reply), answer);
       flushes_.pop_front();
+      for (auto& [name, queue] : accumulator.queues()) queue.resume();
+    }
+  }
+
+  void finish_closes(Instant now) {
+    const bool left_open = transactions.open_at_coordinator();
+    if (left_open && now < abandon_at_) return;
+    for (auto& [answer, reply] : std::exchange(closes_, {})) {
+      if (answer && left_open) {
+        answer = std::unexpected(
+            Failure{ErrorCode::request_timed_out,
+                    fmt::format("transactional id {}: its transaction may still be open: {}",
+                                settings.transactional_id, cluster.brokers().silence()),
+                    Remedy::close, true});
+      }
+      answer_later(std::move(reply), std::move(answer));
     }
   }
 
@@ -220,6 +255,7 @@ class ProducerCore::Parts {
   std::list<Blocked> blocked_;
   bool short_of_room_ = false;  // Why `take` last gave nothing.
   std::deque<Flush> flushes_;
+  std::vector<Close> closes_;  // They have flushed, and wait for the transaction to end.
   std::optional<Failure> closed_;
   Instant abandon_at_ = Instant::max();
   EndOfTurn work_;
@@ -245,10 +281,7 @@ void ProducerCore::send(const OutgoingRecord& record, Reply<Receipt> on_delivery
 
 void ProducerCore::flush(Reply<> reply) { parts_->flush(std::move(reply)); }
 
-void ProducerCore::close(Millis limit, Reply<> reply) {
-  parts_->close(limit);
-  parts_->flush(std::move(reply));
-}
+void ProducerCore::close(Millis limit, Reply<> reply) { parts_->close(limit, std::move(reply)); }
 
 void ProducerCore::partition_count(const std::string& topic, Reply<int32_t> reply) {
   Parts& parts = *parts_;

@@ -38,7 +38,8 @@ class ProducerCore {
   // answer is the first failure of a record since the last flush, if there was one.
   void flush(Reply<> reply);
 
-  // Refuses any more records, and flushes. Those that remain after the limit fail.
+  // Refuses any more records, and flushes. Those that remain after the limit fail. Within the limit
+  // and max.block.ms, it also aborts an open transaction, or waits for a commit that is under way.
   void close(Millis limit, Reply<> reply);
   void abandon(Reply<> reply) { close(0ms, std::move(reply)); }
 

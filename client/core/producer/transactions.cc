@@ -49,9 +49,7 @@ void Transactions::call(Phase during, Phase from, Reply<> reply) {
     if (!allowed && !is_the_remedy) return answer_later(std::move(reply), allowed);
     phase_ = during;
   }
-  if (during == Phase::aborting && !failure_ && !outcome_) {
-    failure_ = {ErrorCode::operation_not_attempted, "the transaction was aborted", Remedy::none};
-  }
+  if (during == Phase::aborting && !outcome_) drop_unsent_records();
   caller_ = std::move(reply);
   patience_.start(settings_.max_block, [this] {
     std::exchange(caller_, nullptr)(std::unexpected(
@@ -62,6 +60,19 @@ void Transactions::call(Phase during, Phase from, Reply<> reply) {
                 Remedy::retry, true}));
   });
   on_change_();
+}
+
+void Transactions::drop_unsent_records() {
+  if (failure_) return;
+  failure_ = {ErrorCode::operation_not_attempted, "the transaction was aborted", Remedy::none};
+}
+
+void Transactions::abort_unless_ending() {
+  const bool commit_failed = outcome_ && !*outcome_;
+  if (caller_ || fatal() || (phase_ != Phase::open && !commit_failed)) return;
+  outcome_.reset();
+  phase_ = Phase::aborting;
+  drop_unsent_records();
 }
 
 void Transactions::answer_later(Reply<> reply, Answer<> answer) {
@@ -91,7 +102,7 @@ void Transactions::send_offsets(GroupOffsets offsets, GroupMetadata group, Reply
 void Transactions::spoil(Failure& cause) {
   spoiled_ = true;
   on_change_();
-  const bool closed = failure_ && failure_->remedy == Remedy::close;
+  const bool closed = fatal();
   if (closed || ends_the_producer(cause.code)) {
     cause.remedy = Remedy::close;
   } else {
@@ -199,6 +210,7 @@ void Transactions::conclude(Answer<> outcome) {
     failure_ = {outcome.error().code, outcome.error().message, outcome.error().remedy};
   }
   outcome_ = std::move(outcome);
+  on_change_();
   deliver_outcome();
 }
 
@@ -207,6 +219,7 @@ void Transactions::deliver_outcome() {
   Answer<> outcome = std::exchange(outcome_, std::nullopt).value();
   phase_ = outcome ? Phase::ready : Phase::open;
   patience_.cancel();
+  on_change_();
   std::exchange(caller_, nullptr)(std::move(outcome));
 }
 

@@ -20,6 +20,11 @@ class Transactions final : public Session {
   void abort(Reply<> reply) { call(Phase::aborting, Phase::open, std::move(reply)); }
   void send_offsets(GroupOffsets offsets, GroupMetadata group, Reply<> reply);
 
+  // For a producer that closes: aborts the open transaction, unless a commit of it is under way.
+  // A commit may yet fail, so call it before each `advance`.
+  void abort_unless_ending();
+  bool open_at_coordinator() const { return coordinator_involved_ && !fatal(); }
+
   Answer<> check_open() const { return check(Phase::open); }
   bool ending() const { return phase_ == Phase::committing || phase_ == Phase::aborting; }
 
@@ -35,7 +40,9 @@ class Transactions final : public Session {
  private:
   enum class Phase { fresh, initializing, ready, open, committing, aborting };
 
+  bool fatal() const { return failure_ && failure_->remedy == Remedy::close; }
   Answer<> check(Phase expected) const;
+  void drop_unsent_records();
   void call(Phase during, Phase from, Reply<> reply);
   void answer_later(Reply<> reply, Answer<> answer);
   void add_partitions();

@@ -51,6 +51,8 @@ class App {
     return answer.value();
   }
 
+  void start_after(Duration delay, Task task) { process_->run_after(delay, std::move(task)); }
+
   // What is held stays so until the network releases it.
   void hold_requests(int16_t api_key) {
     cluster_.network.hold = [this, api_key](const sim::Hop& hop) {
@@ -90,8 +92,8 @@ class App {
 
 class AdminApp : public App {
  public:
-  explicit AdminApp(Story& cluster, const Properties& settings = {})
-      : App(cluster, "operator"),
+  explicit AdminApp(Story& cluster, const Properties& settings = {}, std::string host = "operator")
+      : App(cluster, std::move(host)),
         core(environment(), AdminSettings::parse(with_bootstrap(settings)).value()) {}
 
   // Calls a method of the core with these arguments, and waits for its reply.
@@ -131,6 +133,9 @@ class ProducerApp : public App {
   Answer<> begin() { return core.begin_transaction(); }
   Answer<> commit() { return call(&ProducerCore::commit_transaction); }
   Answer<> abort() { return call(&ProducerCore::abort_transaction); }
+  Answer<> close(Millis limit = 30s) {
+    return await<void>([&](Reply<> reply) { core.close(limit, std::move(reply)); });
+  }
   Answer<> call(void (ProducerCore::*method)(Reply<>)) {
     return await<void>([&](Reply<> reply) { (core.*method)(std::move(reply)); });
   }

@@ -64,6 +64,51 @@ TEST_P(Transaction, CommitsAndAborts) {
   EXPECT_EQ(batches[2].producer_epoch - batches[0].producer_epoch, GetParam() ? 0 : 1);
 }
 
+TEST_P(Transaction, ThatIsOpenIsAbortedByClosing) {
+  ProducerApp& app = start();
+  app.send_all({"a"});
+  EXPECT_OK(app.flush());
+  app.send_all({"unsent"});
+  EXPECT_OK(app.close());
+  EXPECT_THAT(log(), ElementsAre("a", "ABORT"));
+  EXPECT_OK(app.close());
+}
+
+TEST_P(Transaction, ThatHasFailedIsAbortedByClosing) {
+  ProducerApp& app = start();
+  app.send_all({"a"});
+  EXPECT_OK(app.flush());
+  app.send_all({std::string(2000, 'x')});
+  EXPECT_EQ(failure_of(app.commit()).remedy, Remedy::abort_transaction);
+  EXPECT_EQ(failure_of(app.close()).code, ErrorCode::message_too_large);
+  EXPECT_THAT(log(), ElementsAre("a", "ABORT"));
+}
+
+TEST_P(Transaction, WhoseCommitOutlastedItsCallIsAwaitedButNotAbortedByClosing) {
+  ProducerApp& app = start({{"max.block.ms", "3000"}});
+  app.send_all({"a"});
+  EXPECT_OK(app.flush());
+  app.hold_requests(kafka::EndTxnRequest::kApi.key);
+  EXPECT_EQ(failure_of(app.commit()).remedy, Remedy::retry);
+  EXPECT_THAT(message_of(app.close(1s)), HasSubstr("may still be open"));
+
+  app.hold_no_more();
+  cluster.network.release_held();
+  EXPECT_THAT(log(), ElementsAre("a", "COMMIT"));
+  EXPECT_OK(app.close());
+}
+
+TEST_P(Transaction, ThatCannotBeAbortedHoldsUpClosingOnlyForMaxBlock) {
+  ProducerApp& app = start({{"max.block.ms", "3000"}});
+  app.send_all({"a"});
+  EXPECT_OK(app.flush());
+  app.hold_requests(kafka::EndTxnRequest::kApi.key);
+  const Instant began = cluster.scheduler.now();
+  EXPECT_THAT(message_of(app.close(Millis::max())), HasSubstr("may still be open"));
+  EXPECT_THAT(message_of(app.close(Millis::max())), HasSubstr("may still be open"));
+  EXPECT_LT(cluster.scheduler.now() - began, 4s);
+}
+
 TEST_P(Transaction, CommitsOffsetsWithItsRecordsOrNotAtAll) {
   ProducerApp& app = start();
   AdminApp admin(cluster);
