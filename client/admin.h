@@ -2,6 +2,7 @@
 
 // Looks at a cluster and changes it. Any number of threads may share one. Each call tries for up to
 // default.api.timeout.ms. A change reaches each broker a moment after the call returns.
+// A change that was made succeeds even if the reply to it was lost.
 
 #include <memory>
 

@@ -49,18 +49,38 @@ class Gathering {
   Answer<T> all_;
 };
 
+// A broker may lag behind the controller, so what it lacks is worth asking for again.
+inline std::unexpected<Failure> not_yet_known(std::string_view topic) {
+  return failure(ErrorCode::unknown_topic_or_partition, Remedy::retry,
+                 "topic {}: this broker has yet to hear of the change", topic);
+}
+
+// A reply for a question about a topic that is known to exist. `read` takes what was found, and
+// the reply.
+template <class Read>
+auto confirming(std::string topic, Read read, Reply<bool> reply) {
+  return [topic = std::move(topic), read = std::move(read),
+          reply = std::move(reply)](const auto& found) mutable {
+    if (found) return read(*found, std::move(reply));
+    const bool unknown = found.error().code == ErrorCode::unknown_topic_or_partition;
+    reply(unknown ? not_yet_known(topic) : std::unexpected(found.error()));
+  };
+}
+
 template <class T, class Request, class Read>
-void AdminCore::ask_any(Request request, Read read, Reply<T> reply) {
+AdminCore::Step<T> AdminCore::to_any(Request request, Read read) {
   // The broker gives up a little sooner than we do, so that we hear why.
   if constexpr (requires { request.timeout; }) {
     request.timeout = cluster_.settings().request_timeout * 9 / 10;
   }
-  cluster_.retry<T>(
-      timeout_,
-      [this, request = std::move(request), read = std::move(read)](Reply<T> done) {
-        cluster_.send_to_any(request, reading<T>(read, std::move(done)));
-      },
-      std::move(reply));
+  return [this, request = std::move(request), read = std::move(read)](Reply<T> done) {
+    cluster_.send_to_any(request, reading<T>(read, std::move(done)));
+  };
+}
+
+template <class T, class Request, class Read>
+void AdminCore::ask_any(Request request, Read read, Reply<T> reply) {
+  cluster_.retry<T>(timeout_, to_any<T>(std::move(request), std::move(read)), std::move(reply));
 }
 
 }  // namespace highwater::client

@@ -45,6 +45,26 @@ class AdminCore {
  private:
   using Topics = std::vector<kafka::MetadataRequest::Topic>;
 
+  template <class T = void>
+  using Step = std::function<void(Reply<T>)>;
+
+  // A change that brokers refuse once it is made. If the reply to one attempt is lost, the next
+  // gets that refusal. It counts as success only if the change was still to be made before the
+  // first attempt, and the cluster is now as the change would leave it.
+  struct Change {
+    Step<> check_needed;  // Changes nothing, and succeeds if the change is still to be made.
+    Step<> attempt;
+    ErrorCode refusal_once_made = ErrorCode::none;
+    Step<bool> check_made;  // Empty if the refusal is proof enough.
+  };
+
+  void make_change(Change change, Reply<> reply);
+
+  // Each step is one attempt, and `ask_` repeats it.
+  template <class T, class Request, class Read>
+  Step<T> to_any(Request request, Read read);
+  template <class T, class Request, class Read>
+  Step<T> to_coordinator(const std::string& group, Request request, Read read);
   template <class T, class Request, class Read>
   void ask_any(Request request, Read read, Reply<T> reply);
   template <class T, class Request, class Read>
@@ -55,6 +75,9 @@ class AdminCore {
   void ask_leaders(const std::vector<PartitionName>& partitions, OffsetQuery query,
                    bool skip_leaderless, Reply<PartitionOffsets> reply);
 
+  Step<> group_exists(const std::string& group);
+  void check_created(const NewTopic& topic, Reply<bool> reply);
+  void check_deleted(const std::string& topic, TopicId id, Reply<bool> reply);
   void await_topic(const std::string& topic, Reply<> reply);
 
   Cluster cluster_;

@@ -35,8 +35,7 @@ ErrorCode only_error(const auto& outcomes) {
 }  // namespace
 
 template <class T, class Request, class Read>
-void AdminCore::ask_coordinator(const std::string& group, Request request, Read read,
-                                Reply<T> reply) {
+AdminCore::Step<T> AdminCore::to_coordinator(const std::string& group, Request request, Read read) {
   const CoordinatorKey key{kafka::CoordinatorType::group, group};
   const auto read_or_move_on = [this, key, read = std::move(read)](const auto& response) {
     Answer<T> answer = read(response);
@@ -45,12 +44,16 @@ void AdminCore::ask_coordinator(const std::string& group, Request request, Read 
     }
     return answer;
   };
-  cluster_.retry<T>(
-      timeout_,
-      [this, key, request = std::move(request), read_or_move_on](Reply<T> done) {
-        cluster_.send_to_coordinator(key, request, reading<T>(read_or_move_on, std::move(done)));
-      },
-      std::move(reply));
+  return [this, key, request = std::move(request), read_or_move_on](Reply<T> done) {
+    cluster_.send_to_coordinator(key, request, reading<T>(read_or_move_on, std::move(done)));
+  };
+}
+
+template <class T, class Request, class Read>
+void AdminCore::ask_coordinator(const std::string& group, Request request, Read read,
+                                Reply<T> reply) {
+  cluster_.retry<T>(timeout_, to_coordinator<T>(group, std::move(request), std::move(read)),
+                    std::move(reply));
 }
 
 // Each broker knows only the groups that it coordinates.
@@ -97,13 +100,21 @@ void AdminCore::describe_group(const std::string& group, Reply<GroupDescription>
       std::move(reply));
 }
 
+AdminCore::Step<> AdminCore::group_exists(const std::string& group) {
+  return [this, group](Reply<> done) {
+    describe_group(group, reading<void>([](const auto&) { return Answer<>(); }, std::move(done)));
+  };
+}
+
 void AdminCore::delete_group(const std::string& group, Reply<> reply) {
-  ask_coordinator<void>(
-      group, kafka::DeleteGroupsRequest{.groups_names = {group}},
-      [group](const kafka::DeleteGroupsResponse& response) {
-        return accepted(only_error(response.results), "group " + group);
-      },
-      std::move(reply));
+  const auto read = [group](const kafka::DeleteGroupsResponse& response) {
+    return accepted(only_error(response.results), "group " + group);
+  };
+  make_change({.check_needed = group_exists(group),
+               .attempt = to_coordinator<void>(
+                   group, kafka::DeleteGroupsRequest{.groups_names = {group}}, read),
+               .refusal_once_made = ErrorCode::group_id_not_found},
+              std::move(reply));
 }
 
 void AdminCore::group_offsets(const std::string& group, Reply<GroupOffsets> reply) {
@@ -155,13 +166,15 @@ void AdminCore::delete_group_offsets(const std::string& group,
   for (const auto& [topic, index] : Partitions(partitions.begin(), partitions.end())) {
     partitions_under(request.topics, topic).push_back({index});
   }
-  ask_coordinator<void>(
-      group, std::move(request),
-      [group](const kafka::OffsetDeleteResponse& response) -> Answer<> {
-        TRY(accepted(response.error, "group " + group));
-        return accepted(first_error(response.topics), "group " + group);
-      },
-      std::move(reply));
+  const auto read = [group](const kafka::OffsetDeleteResponse& response) -> Answer<> {
+    TRY(accepted(response.error, "group " + group));
+    return accepted(first_error(response.topics), "group " + group);
+  };
+  // A group may go with its last offset.
+  make_change({.check_needed = group_exists(group),
+               .attempt = to_coordinator<void>(group, std::move(request), read),
+               .refusal_once_made = ErrorCode::group_id_not_found},
+              std::move(reply));
 }
 
 // The ends are read after the commits, so a busy group shows no negative lag.

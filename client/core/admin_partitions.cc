@@ -115,14 +115,41 @@ void AdminCore::delete_records(const PartitionName& partition, Offset before, Re
 
 void AdminCore::reassign(const PartitionName& partition,
                          const std::optional<std::vector<NodeId>>& replicas, Reply<> reply) {
-  ask_any<void>(
+  const Step<> attempt = to_any<void>(
       kafka::AlterPartitionReassignmentsRequest{
           .topics = {{partition.topic, {{partition.index, replicas}}}}},
       [partition](const kafka::AlterPartitionReassignmentsResponse& response) -> Answer<> {
         TRY(accepted(response.error, partition.to_string(), response.error_message));
         return partition_accepted(response.topics, partition);
-      },
-      std::move(reply));
+      });
+  if (replicas) return cluster_.retry<void>(timeout_, attempt, std::move(reply));
+
+  // A move that is gone may have finished instead. It was cancelled if the replicas are as before.
+  const auto original = std::make_shared<std::set<NodeId>>();
+  const auto find_move = [partition, original](const Reassignments& moves) -> Answer<> {
+    const auto move = moves.find(partition);
+    if (move == moves.end())
+      return accepted(ErrorCode::no_reassignment_in_progress, partition.to_string());
+    original->insert(move->second.replicas.begin(), move->second.replicas.end());
+    for (const NodeId added : move->second.adding) original->erase(added);
+    return {};
+  };
+  const auto compare = [partition, original](const TopicDescription& topic, Reply<bool> done) {
+    done(std::ranges::any_of(topic.partitions, [&](const PartitionDescription& one) {
+      return one.index == partition.index && std::ranges::is_permutation(one.replicas, *original);
+    }));
+  };
+  make_change({.check_needed =
+                   [this, find_move](Reply<> done) {
+                     list_reassignments(reading<void>(find_move, std::move(done)));
+                   },
+               .attempt = attempt,
+               .refusal_once_made = ErrorCode::no_reassignment_in_progress,
+               .check_made =
+                   [this, topic = partition.topic, compare](Reply<bool> done) {
+                     describe_topic(topic, confirming(topic, compare, std::move(done)));
+                   }},
+              std::move(reply));
 }
 
 void AdminCore::list_reassignments(Reply<Reassignments> reply) {

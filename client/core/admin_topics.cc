@@ -25,6 +25,18 @@ kafka::MetadataRequest metadata_request(std::vector<kafka::MetadataRequest::Topi
   return {.topics = std::move(topics), .allow_auto_topic_creation = false};
 }
 
+// Reads a response about one topic.
+auto outcome_for(const std::string& topic) {
+  return [subject = "topic " + topic](const auto& response) {
+    return only_one_accepted(response.topics, subject);
+  };
+}
+
+auto validation_of(auto request) {
+  request.validate_only = true;
+  return request;
+}
+
 }  // namespace
 
 void AdminCore::look_up(Topics topics, Reply<kafka::MetadataResponse> reply) {
@@ -62,15 +74,38 @@ void AdminCore::create_topic(const NewTopic& topic, Reply<> reply) {
   kafka::CreateTopicsRequest request{.topics = {{topic.name, topic.partitions, topic.replicas}}};
   for (const auto& [name, value] : topic.settings)
     request.topics[0].configs.push_back({name, value});
-  ask_any<void>(
-      std::move(request),
-      [subject = "topic " + topic.name](const kafka::CreateTopicsResponse& response) {
-        return only_one_accepted(response.topics, subject);
-      },
+  const auto read = outcome_for(topic.name);
+  make_change(
+      {.check_needed = [this, trial = validation_of(request),
+                        read](Reply<> done) { ask_any<void>(trial, read, std::move(done)); },
+       .attempt = to_any<void>(request, read),
+       .refusal_once_made = ErrorCode::topic_already_exists,
+       .check_made = [this, topic](Reply<bool> done) { check_created(topic, std::move(done)); }},
       [this, name = topic.name, reply = std::move(reply)](Answer<> created) mutable {
         if (!created) return reply(std::move(created));
         await_topic(name, std::move(reply));
       });
+}
+
+// Somebody else may have taken the name meanwhile, as a producer does by writing to it.
+void AdminCore::check_created(const NewTopic& topic, Reply<bool> reply) {
+  const auto compare_settings = [topic](const TopicSettingValues& found, Reply<bool> done) {
+    Properties overrides;
+    for (const auto& [name, setting] : found) {
+      if (setting.overridden) overrides[name] = setting.value;
+    }
+    done(overrides == topic.settings);
+  };
+  const auto compare = [this, topic, compare_settings](const TopicDescription& found,
+                                                       Reply<bool> done) {
+    const auto fits = [](int64_t asked, int64_t count) { return asked == -1 || asked == count; };
+    if (found.partitions.empty() || !fits(topic.partitions, std::ssize(found.partitions)) ||
+        !fits(topic.replicas, std::ssize(found.partitions.front().replicas))) {
+      return done(false);
+    }
+    topic_settings(topic.name, confirming(topic.name, compare_settings, std::move(done)));
+  };
+  describe_topic(topic.name, confirming(topic.name, compare, std::move(reply)));
 }
 
 // The topic exists, so whatever happens here the answer is success.
@@ -96,13 +131,51 @@ void AdminCore::await_topic(const std::string& topic, Reply<> reply) {
   });
 }
 
+// By id where there is one, so that a second attempt cannot delete a new topic of the same name.
 void AdminCore::delete_topic(const std::string& topic, Reply<> reply) {
-  ask_any<void>(
-      kafka::DeleteTopicsRequest{.topics = {{.name = topic}}, .topic_names = {topic}},
-      [subject = "topic " + topic](const kafka::DeleteTopicsResponse& response) {
-        return only_one_accepted(response.topics, subject);
-      },
-      std::move(reply));
+  const auto id = std::make_shared<TopicId>();
+  const auto find_id = [this, topic, id](Reply<> done) {
+    const auto keep_id = [id](const TopicDescription& found) {
+      *id = found.id;
+      return Answer<>();
+    };
+    describe_topic(topic, reading<void>(keep_id, std::move(done)));
+  };
+  const auto read = [topic](kafka::DeleteTopicsResponse response) {
+    for (auto& one : response.topics) {
+      if (one.error == ErrorCode::unknown_topic_id)
+        one.error = ErrorCode::unknown_topic_or_partition;
+    }
+    return outcome_for(topic)(response);
+  };
+  const auto attempt = [this, topic, id, read](Reply<> done) {
+    kafka::DeleteTopicsRequest request{.topics = {{.id = *id}}, .topic_names = {topic}};
+    if (!id->valid()) request.topics[0].name = topic;
+    to_any<void>(std::move(request), read)(std::move(done));
+  };
+  make_change({.check_needed = find_id,
+               .attempt = attempt,
+               .refusal_once_made = ErrorCode::unknown_topic_or_partition,
+               .check_made = [this, topic, id](
+                                 Reply<bool> done) { check_deleted(topic, *id, std::move(done)); }},
+              std::move(reply));
+}
+
+// A broker that lags also says that it does not know a topic. The controller does not lag, and it
+// tells whether a name is taken when asked to validate a creation.
+void AdminCore::check_deleted(const std::string& topic, TopicId id, Reply<bool> reply) {
+  const auto compare_id = [topic, id](const TopicDescription& found, Reply<bool> done) {
+    done(found.id == id ? not_yet_known(topic) : Answer<bool>(true));
+  };
+  ask_any<void>(validation_of(kafka::CreateTopicsRequest{.topics = {{topic, 1, 1}}}),
+                outcome_for(topic),
+                [this, topic, compare_id, reply = std::move(reply)](Answer<> name_free) mutable {
+                  if (!name_free && name_free.error().retriable())
+                    return reply(std::unexpected(name_free.error()));
+                  if (name_free || name_free.error().code != ErrorCode::topic_already_exists)
+                    return reply(true);
+                  describe_topic(topic, confirming(topic, compare_id, std::move(reply)));
+                });
 }
 
 void AdminCore::list_topics(Reply<std::vector<TopicDescription>> reply) {
@@ -131,12 +204,21 @@ void AdminCore::describe_topic(const std::string& topic, Reply<TopicDescription>
 }
 
 void AdminCore::grow_topic(const std::string& topic, int32_t partitions, Reply<> reply) {
-  ask_any<void>(
-      kafka::CreatePartitionsRequest{.topics = {{topic, partitions}}},
-      [subject = "topic " + topic](const kafka::CreatePartitionsResponse& response) {
-        return only_one_accepted(response.topics, subject);
-      },
-      std::move(reply));
+  const kafka::CreatePartitionsRequest request{.topics = {{topic, partitions}}};
+  const auto read = outcome_for(topic);
+  const auto compare = [partitions](const TopicDescription& found, Reply<bool> done) {
+    if (std::ssize(found.partitions) < partitions) return done(not_yet_known(found.name));
+    done(std::ssize(found.partitions) == partitions);
+  };
+  make_change({.check_needed = [this, trial = validation_of(request), read](
+                                   Reply<> done) { ask_any<void>(trial, read, std::move(done)); },
+               .attempt = to_any<void>(request, read),
+               .refusal_once_made = ErrorCode::invalid_partitions,
+               .check_made =
+                   [this, topic, compare](Reply<bool> done) {
+                     describe_topic(topic, confirming(topic, compare, std::move(done)));
+                   }},
+              std::move(reply));
 }
 
 void AdminCore::topic_settings(const std::string& topic, Reply<TopicSettingValues> reply) {
