@@ -68,7 +68,7 @@ std::optional<Rebalance> Handover::take_assignment() {
   owner_ = membership_.identity();
   const Partitions assigned = subscribed_among(*membership_.assignment);
   if (assigned != *membership_.assignment) membership_.want_to_join();
-  let_go_of_all_but(assigned);
+  begin_letting_go(assigned);
   if (letting_go()) {
     membership_.want_to_join();  // The next round gives them to their new owners.
     return std::nullopt;
@@ -83,11 +83,11 @@ std::optional<Rebalance> Handover::take_assignment() {
 void Handover::prepare_to_join() {
   const bool eager = std::ranges::count(context_.settings.assignors, Assignor::range) > 0;
   const Partitions kept = eager ? Partitions() : subscribed_among(cursors_.held());
-  let_go_of_all_but(kept);
+  begin_letting_go(kept);
   if (!letting_go()) membership_.join({topics_, kept, owner_.generation});
 }
 
-void Handover::let_go_of_all_but(const Partitions& kept) {
+void Handover::begin_letting_go(const Partitions& kept) {
   const Partitions revoked = without(cursors_.held(), kept);
   if (revoked.empty()) return;
   kept_ = without(cursors_.held(), revoked);

@@ -32,7 +32,7 @@ class Handover {
   enum class Stage { holding, committing, committed, told };
 
   void expect_next_poll();
-  void let_go_of_all_but(const Partitions& kept);
+  void begin_letting_go(const Partitions& kept);
   std::optional<Rebalance> take_assignment();
   void prepare_to_join();
   Partitions subscribed_among(Partitions partitions) const;
