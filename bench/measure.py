@@ -15,6 +15,7 @@ from durability import measure_durability
 from group_times import measure_groups
 from results import Row, print_table, progress
 from scale import measure_backlog, measure_partitions
+from stalls import measure_stalls
 from steps import measure_steps
 from throughput import measure_throughput
 
@@ -27,6 +28,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
     "durability": measure_durability,
     "partitions": measure_partitions,
     "backlog": measure_backlog,
+    "stalls": measure_stalls,
     "steps": measure_steps,
     "clients": measure_clients,
     "audit": measure_audit,

@@ -19,5 +19,5 @@ script:
 moral: >
   After a restart or a cut, what is known of producers is rebuilt from a snapshot and the log.
 code:
-  file: storage/log_recovery.cc
-  function: Log::rebuild
+  file: storage/log_scan.cc
+  function: LogScan::rewind

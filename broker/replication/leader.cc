@@ -78,8 +78,10 @@ Outcome<storage::OffsetRange> Leader::write(kafka::Batch& batch) {
 }
 
 Outcome<bool> Leader::acknowledges(Offset end, bool acks_all) const {
-  if (log_.refuses_writes() && log_.written_end() < end)
-    return refuse(ErrorCode::kafka_storage_error);
+  // It keeps its offset and may yet be written. Clients take KAFKA_STORAGE_ERROR to deny that.
+  if (log_.refuses_writes() && log_.written_end() < end) {
+    return refuse(ErrorCode::request_timed_out, "The disk has refused the write so far.");
+  }
   if (!acks_all) return log_.counted_end() >= end;
   if (isr_.state().under_min_isr()) return refuse(ErrorCode::not_enough_replicas_after_append);
   return log_.high_watermark() >= end;

@@ -138,6 +138,9 @@ Result<> corrupt_nodes(const LocalCluster& cluster, const Nodes& nodes, const Ta
     if (!was_read || ::pwrite(file.get(), &byte, 1, middle) != 1) {
       return fail("cannot change {}: {}", path.native(), os::error_text());
     }
+    // Bits rot on the disk and not in the page cache, so the node must go there for these bytes.
+    ::fdatasync(file.get());
+    ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
     flipped = true;
   }
   if (!flipped) return fail("no record is stored there, so none can be corrupted");

@@ -1,6 +1,7 @@
 """Brokers that really run out of descriptors or disk lose nothing that they acknowledged."""
 
 import contextlib
+import itertools
 import resource
 import socket
 import subprocess
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from batches import batch_of
+import apis
+from batches import batch_of, now_ms
 from breakable import QUICK_TIMEOUTS
-from client import Client
+from client import Client, only_partition, produce_request
 from harness import BROKERS, HIGHWATER, Process, answers_ok, run, wait_for
 from wire import Error
 
@@ -22,13 +24,14 @@ def record(number):
 
 
 def write_until_refused(client, acknowledged):
-    """Returns the first error. What was refused may still turn out to be stored."""
+    """Returns the first refusal. A write that needed a new file times out, and stays."""
     for _ in range(200):
         value = record(len(acknowledged))
         answer = client.produce("orders", batch_of(value), timeout_ms=2000)
-        if answer.error != Error.NONE:
+        if answer.error == Error.NONE:
+            acknowledged[answer.offset] = value
+        elif answer.error != Error.REQUEST_TIMED_OUT:
             return answer.error
-        acknowledged[answer.offset] = value
     raise AssertionError("no write was refused")
 
 
@@ -54,7 +57,7 @@ def lone_broker(start_cluster):
 def start_through(cluster, *wrapper):
     """Starts the stopped broker behind a command that ends by running its arguments."""
     command = [*wrapper, HIGHWATER, "node", cluster.nodes[1]["properties"]]
-    child = subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE, text=True)
+    child = subprocess.Popen([str(word) for word in command], stderr=subprocess.DEVNULL)
     cluster.processes[1] = Process(child.pid)
     ready = cluster.nodes[1]["http"], "/ready"
     wait_for(lambda: child.poll() is not None or answers_ok(*ready), "a start, or its failure")
@@ -110,6 +113,32 @@ def test_clients_cannot_take_the_descriptors_that_files_need(start_cluster):
         for number in range(30):
             pinned.write("orders", record(number))
         assert len(cluster.segments(1, "orders")) > 5
+
+
+@pytest.mark.parametrize(("partitions", "each"), [(1, 300), (300, 1)])
+def test_more_segments_than_descriptors(start_cluster, partitions, each):
+    cluster, _ = lone_broker(start_cluster)
+    cluster.terminate(1)
+    client = Client(lambda: {1: cluster.nodes[1]["kafka"]})
+    with start_through(cluster, "prlimit", "--nofile=256") as child, contextlib.ExitStack() as stack:
+        stack.callback(child.kill)
+        created = client.try_create_topic("many", partitions, 1, {"segment.ms": 1})
+        assert created.error == Error.NONE
+        client.await_serving("many", partitions - 1)
+        began = now_ms() - 1000
+        with client.connect() as connection:
+            for partition, number in itertools.product(range(partitions), range(each)):
+                batch = batch_of(b"x", times=[began + 2 * number])
+                request = produce_request("many", batch, partition)
+                assert only_partition(connection.call(apis.PRODUCE, request)).error == Error.NONE
+        assert len(list(Path(cluster.nodes[1]["log_dir"]).glob("many-*/*.log"))) == 300
+
+    with start_through(cluster, "prlimit", "--nofile=256") as child, contextlib.ExitStack() as stack:
+        stack.callback(child.kill)
+        client.await_serving("many", partitions - 1)
+        read = run("kcat", "-C", "-q", "-e", "-b", cluster.bootstrap, "-t", "many")
+        assert read.stdout == "x\n" * 300
+        assert client.delete_topic("many").error == Error.NONE
 
 
 @pytest.mark.slow
