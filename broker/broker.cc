@@ -9,6 +9,14 @@ Broker::Broker(World& world, const NodeSettings& settings)
       controller_(
           world, settings,
           {.fill_heartbeat = [this](pb::Heartbeat& heartbeat) { fill_heartbeat(heartbeat); },
+           .add_reports =
+               [this](pb::Heartbeat& heartbeat) {
+                 if (replicas_) replicas_->add_reports(heartbeat);
+               },
+           .on_connected =
+               [this] {
+                 if (replicas_) replicas_->repeat_reports();
+               },
            .on_metadata = [this](const auto& records,
                                  bool snapshot) { on_metadata(records, snapshot); }}),
       services_{world, settings, controller_, directory_, replicas_},
@@ -68,7 +76,7 @@ void Broker::end_roles() {
 void Broker::fill_heartbeat(pb::Heartbeat& heartbeat) const {
   heartbeat.set_broker_epoch(replicas_ ? replicas_->life().value : BrokerEpoch().value);
   heartbeat.set_stopping(static_cast<bool>(stopped_));
-  if (replicas_) replicas_->fill_heartbeat(heartbeat);
+  heartbeat.set_refuses_writes(refuses_writes());
   if (phase_ == Phase::registering && controller_.image().cluster_id().valid()) {
     fill_registration(*heartbeat.mutable_registration());
   }
@@ -78,7 +86,8 @@ void Broker::fill_registration(pb::Registration& registration) const {
   BrokerState self{.id = settings_.id,
                    .incarnation = incarnation_,
                    .directory = directory_.directory_id(),
-                   .peer_address = settings_.peer_listener.advertised};
+                   .peer_address = settings_.peer_listener.advertised,
+                   .defaults = DurabilityDefaults::of(settings_.topic_defaults)};
   for (const Listener& listener : settings_.client_listeners) {
     self.listeners[listener.name] = listener.advertised;
   }

@@ -18,6 +18,7 @@ class Broker {
   void accept_caller(std::unique_ptr<PeerStream> stream);
 
   bool ready() const { return replicas_ && controller_.image().is_live(settings_.id); }
+  bool refuses_writes() const { return replicas_ && replicas_->refuses_writes(); }
   const ControllerLink& controller() const { return controller_; }
   const storage::LogDirectory& directory() const { return directory_; }
   const std::optional<Replicas>& replicas() const { return replicas_; }

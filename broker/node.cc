@@ -52,7 +52,8 @@ void Node::stop(Task stopped) {
 }
 
 bool Node::ready() const {
-  return (!broker_ || broker_->ready()) && (!controller_ || controller_->quorum().leader().valid());
+  if (broker_ && (!broker_->ready() || broker_->refuses_writes())) return false;
+  return !controller_ || controller_->quorum().leader().valid();
 }
 
 const Image& Node::image() const {
@@ -67,6 +68,11 @@ NodeStatus Node::status() const {
   NodeStatus status{.id = settings_.id, .ready = ready()};
   status.controller = controller_ ? controller_->quorum().leader() : broker_->controller().active();
   if (controller_ && controller_->active()) status.term = controller_->quorum().term();
+
+  if (broker_) {
+    const auto& strays = broker_->directory().strays();
+    status.set_aside.assign(strays.begin(), strays.end());
+  }
 
   const Image& image = this->image();
   status.metadata_index = metadata_index();

@@ -28,6 +28,7 @@ struct NodeStatus {
   LogIndex metadata_index;  // Of two nodes' views, the one with the higher index is newer.
   std::vector<NodeId> live_brokers;
   std::vector<PartitionStatus> partitions;
+  std::vector<std::string> set_aside;  // Folders in the data directory that wait for an operator.
 };
 
 }  // namespace highwater

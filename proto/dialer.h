@@ -39,6 +39,11 @@ class Dialer {
     if (channel_ && world_.clock.now() - last_heard_ > limit) redial();
   }
 
+  // This node did not run for so long, and the peer is not to blame for that silence.
+  void on_stalled(Duration stall) {
+    last_heard_ = std::min(last_heard_ + stall, world_.clock.now());
+  }
+
   void redial() {
     retry_.cancel();
     last_heard_ = world_.clock.now();

@@ -184,6 +184,17 @@ std::string LogDirectory::set_aside(PartitionId id) {
   return aside;
 }
 
+void LogDirectory::probe_for_room() {
+  constexpr const char* kProbeFile = "room-probe";
+  constexpr size_t kProbeWords = (1 << 20) / sizeof(int64_t);
+  if (closing_ || std::ranges::count(writes_, kProbeFile, &Write::name) > 0) return;
+  write({kProbeFile, Words(kProbeWords), [this](bool written) {
+           if (!written) return;
+           std::ignore = root_.discard(kProbeFile);
+           for (const auto& [id, log] : logs_) log->refusing_ = false;
+         }});
+}
+
 void LogDirectory::close(BrokerEpoch epoch, Task done) {
   closing_ = true;
   stuck_ = false;

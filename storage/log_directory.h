@@ -48,6 +48,10 @@ class LogDirectory {
   // The folders that were set aside, by this process or by an earlier one.
   const std::set<std::string>& strays() const { return strays_; }
 
+  // Tries to write a file larger than most batches. If it can, no log refuses writes any more. An
+  // idle log would never find that out by itself.
+  void probe_for_room();
+
   // Syncs everything, then marks the stop as clean unless the epoch is invalid or a log is
   // damaged. Call it once writing has stopped. It calls back even on a full disk.
   void close(BrokerEpoch epoch, Task done);

@@ -9,13 +9,25 @@ namespace {
 using kafka::MetadataRequest;
 using kafka::MetadataResponse;
 
-// Clients send administration to "the controller". Any broker passes that on to the real one.
-NodeId acting_controller(const Services& services) {
-  if (services.image().is_live(services.settings.id)) return services.settings.id;
+// The live brokers or, if there are none, all that may come back. A client replaces the brokers it
+// knows with this list, and after an empty one librdkafka may never connect again.
+std::vector<kafka::BrokerEndpoint> brokers_to_name(const Services& services, const Call& call) {
+  std::vector<kafka::BrokerEndpoint> live;
+  std::vector<kafka::BrokerEndpoint> others;
   for (const auto& [id, broker] : services.image().brokers()) {
-    if (broker.live()) return id;
+    if (const auto endpoint = services.endpoint(id, call)) {
+      (broker.live() ? live : others).push_back(*endpoint);
+    }
   }
-  return kNoNode;
+  return live.empty() ? others : live;
+}
+
+// Clients send administration to "the controller". Any broker passes that on to the real one.
+NodeId acting_controller(const Services& services,
+                         const std::vector<kafka::BrokerEndpoint>& named) {
+  const NodeId self = services.settings.id;
+  const bool names_self = std::ranges::count(named, self, &kafka::BrokerEndpoint::id) > 0;
+  return names_self || named.empty() ? self : named.front().id;
 }
 
 MetadataResponse::Topic describe_topic(const Services& services, const Call& call,
@@ -44,12 +56,9 @@ MetadataResponse::Topic describe_topic(const Services& services, const Call& cal
 void reply_with_metadata(const Services& services, Call& call, const MetadataRequest& request,
                          const std::vector<Outcome<>>& missing) {
   const Image& image = services.image();
-  MetadataResponse response{.cluster_id = image.cluster_id().to_string(),
-                            .controller = acting_controller(services)};
-  for (const auto& [id, broker] : image.brokers()) {
-    const auto endpoint = services.endpoint(id, call);
-    if (broker.live() && endpoint) response.brokers.push_back(*endpoint);
-  }
+  MetadataResponse response{.brokers = brokers_to_name(services, call),
+                            .cluster_id = image.cluster_id().to_string()};
+  response.controller = acting_controller(services, response.brokers);
   if (request.wants_all_topics(call.version())) {
     for (const auto& [name, id] : image.topic_ids()) {
       response.topics.push_back(describe_topic(services, call, *image.topic(id)));
@@ -138,15 +147,17 @@ void handle(Services& services, Call& call, MetadataRequest request) {
 }
 
 void handle(Services& services, Call& call, kafka::DescribeClusterRequest request) {
+  const auto named = brokers_to_name(services, call);
   kafka::DescribeClusterResponse response{.cluster_id = services.image().cluster_id().to_string(),
-                                          .controller = acting_controller(services)};
+                                          .controller = acting_controller(services, named)};
   if (request.endpoint_type != kafka::EndpointType::brokers) {
     report(response, Refusal{ErrorCode::mismatched_endpoint_type, "This is a broker's listener."});
     return call.reply<kafka::DescribeClusterRequest>(response);
   }
   for (const auto& [id, broker] : services.image().brokers()) {
     const auto endpoint = services.endpoint(id, call);
-    if (!endpoint || (!broker.live() && !request.include_fenced_brokers)) continue;
+    const bool is_named = std::ranges::count(named, id, &kafka::BrokerEndpoint::id) > 0;
+    if (!endpoint || (!is_named && !request.include_fenced_brokers)) continue;
     response.brokers.push_back({id, endpoint->host, endpoint->port, std::nullopt, !broker.live()});
   }
   call.reply<kafka::DescribeClusterRequest>(response);

@@ -3,6 +3,7 @@
 #include "base/setting_text.h"
 #include "broker/api/config_values.h"
 #include "broker/api/handlers.h"
+#include "broker/metadata/settings_in_force.h"
 #include "broker/metadata/topic_name.h"
 #include "proto/convert.h"
 
@@ -89,15 +90,17 @@ Outcome<std::vector<DescribedConfig>> configs_of(const Services& services,
     TRY(check_topic_name(resource.name));
     const TopicState* topic = image.topic(resource.name);
     if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
-    return describe_layers({describe_topic_settings(node, topic->settings),
-                            describe_topic_settings(node, {}), describe_topic_settings({}, {})},
-                           false);
+    return describe_layers(
+        {topic_settings_in_force(node, image, topic->settings),
+         topic_settings_in_force(node, image, {}), describe_topic_settings({}, {})},
+        false);
   }
   const auto broker = broker_named(services, resource);
   TRY(broker);
   std::vector<DescribedConfig> configs;
   if (broker->valid()) {
-    configs = describe_layers({describe_node_settings(node), describe_node_settings({})}, true);
+    configs =
+        describe_layers({node_settings_in_force(node, image), describe_node_settings({})}, true);
     add_throttles(image.broker_settings(*broker), ConfigSource::dynamic_broker, configs);
   }
   add_throttles(image.broker_settings(kNoNode), ConfigSource::dynamic_default_broker, configs);
@@ -140,6 +143,11 @@ Outcome<> read_owner(const Services& services, const auto& resource, pb::AlterSe
     const TopicState* topic = services.image().topic(resource.name);
     if (!topic) return refuse(ErrorCode::unknown_topic_or_partition);
     set_uuid(alter.mutable_topic(), topic->id);
+    if (alter.append().empty() && alter.subtract().empty()) return {};
+    for (const SettingDescription& setting : describe_topic_settings(services.settings, {})) {
+      if (setting.type != SettingType::list) continue;
+      set_properties(alter.mutable_list_defaults(), {{setting.name, setting.value}});
+    }
     return {};
   }
   const auto broker = broker_named(services, resource);

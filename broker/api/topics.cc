@@ -1,5 +1,6 @@
 #include "broker/api/config_values.h"
 #include "broker/api/handlers.h"
+#include "broker/metadata/settings_in_force.h"
 #include "proto/convert.h"
 
 namespace highwater {
@@ -59,8 +60,8 @@ void describe_created(const Services& services, const pb::CreateTopic& created,
   result.id = services.resolve(created.name(), {}).topic;
   result.num_partitions = created.partitions();
   result.replication_factor = static_cast<int16_t>(created.replication_factor());
-  for (const auto& setting :
-       describe_topic_settings(services.settings, to_properties(created.settings()))) {
+  for (const auto& setting : topic_settings_in_force(services.settings, services.image(),
+                                                     to_properties(created.settings()))) {
     result.configs->push_back({setting.name, setting.value, false, to_wire(setting.source)});
   }
 }

@@ -30,9 +30,11 @@ Controller::Controller(World& world, const NodeSettings& settings, const Committ
 
 void Controller::on_heartbeat(const pb::Heartbeat& heartbeat) {
   if (const BrokerState* broker = brokers_.on_heartbeat(heartbeat)) {
+    leadership_.set_refuses_writes(broker->id, heartbeat.refuses_writes());
     for (const auto& proposal : heartbeat.proposals())
       leadership_.on_proposal(broker->id, proposal);
     for (const auto& log : heartbeat.candidate_logs()) leadership_.on_candidate_log(*broker, log);
+    for (const auto& log : heartbeat.unwritable_logs()) leadership_.hand_over(broker->id, log);
   }
   draft_.conclude();
 }

@@ -59,6 +59,9 @@ void ControllerHost::on_heartbeat(uint64_t number, const pb::Heartbeat& heartbea
 
   if (!std::exchange(stream.follows_metadata, true) &&
       LogIndex(heartbeat.metadata_index()) < committed_.index) {
+    pb::ToBroker notice;
+    notice.set_snapshot_follows(true);
+    send(stream, std::move(notice));
     send_metadata(stream, snapshot(), true);
   } else {
     send(stream, {});

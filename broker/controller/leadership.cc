@@ -1,6 +1,7 @@
 #include "broker/controller/leadership.h"
 
 #include "base/lookup.h"
+#include "broker/controller/cluster_settings.h"
 #include "broker/controller/placement.h"
 #include "broker/controller/reassignment.h"
 #include "proto/convert.h"
@@ -28,6 +29,7 @@ std::unexpected<Refusal> no_such_partition() {
 }  // namespace
 
 void Leadership::settle_all(NodeId distrusted) {
+  settle_defaults();
   for (const auto& [id, partition] : draft_.image().partitions()) {
     PartitionState next = partition;
     if (distrusted.valid()) distrust(next, distrusted, world_.safeguards);
@@ -39,14 +41,28 @@ void Leadership::settle_topic(TopicId topic) {
   for (const PartitionState* partition : draft_.image().partitions_of(topic)) settle(*partition);
 }
 
-TopicSettings Leadership::topic_settings(TopicId topic) const {
-  return settings_.topic_defaults.with(draft_.image().topic(topic)->settings)
-      .value_or(settings_.topic_defaults);
+// The values are published in the entry that applies them, so brokers describe what is enforced.
+void Leadership::settle_defaults() {
+  const DurabilityDefaults safest = safest_defaults(settings_, draft_.image());
+  if (defaults_ == safest) return;
+  defaults_ = safest;
+  topic_settings_.set_defaults({.min_insync_replicas = safest.min_insync_replicas,
+                                .unclean_leader_election = safest.unclean_leader_election});
+  Properties published = published_settings(settings_, safest);
+  const Properties before = draft_.image().broker_settings(kActiveController);
+  if (published == before) return;
+  if (!before.empty()) {
+    world_.events.emit(
+        EventKind::topic_changed,
+        "topics default to min.insync.replicas={} and unclean.leader.election.enable={}",
+        safest.min_insync_replicas, safest.unclean_leader_election);
+  }
+  draft_.write(BrokerSettings{kActiveController, std::move(published)});
 }
 
 void Leadership::settle(PartitionState next) {
   const Image& image = draft_.image();
-  const TopicSettings topic = topic_settings(next.id.topic);
+  const TopicSettings topic = topic_settings_.of(next.id.topic);
   next.min_isr = std::min(topic.min_insync_replicas, next.replication_factor());
 
   NodeSet live;
@@ -79,13 +95,57 @@ ElectionOptions Leadership::election_options(const PartitionState& partition,
 
 void Leadership::on_candidate_log(const BrokerState& from, const pb::CandidateLog& log) {
   const PartitionState* partition = draft_.image().partition(partition_of(log));
-  Recovery* recovery = lookup(recoveries_, partition_of(log));
-  if (!partition || !recovery) return;
+  if (!partition || !partition->has_replica(from.id)) return;
+  if (const LeaderEpoch last(log.last_epoch()); last > partition->leader_epoch) {
+    return recover_from_logs(*partition, from.id, last);
+  }
+  Recovery* recovery = lookup(recoveries_, partition->id);
+  if (!recovery) return;
   recovery->report(from.id, {from.epoch,
                              LeaderEpoch(log.leader_epoch()),
                              {LeaderEpoch(log.last_epoch()), Offset(log.log_end())},
                              log.damaged()});
   settle(*partition);
+}
+
+// A log holds an epoch that was never given out, so the metadata has gone back in time, as when an
+// old copy of it is restored. Its ISR proves nothing then, and its leader could make others
+// truncate.
+void Leadership::recover_from_logs(PartitionState next, NodeId broker, LeaderEpoch last_epoch) {
+  world_.events.emit(EventKind::leaderless, draft_.image().name_of(next.id),
+                     "broker {} holds records of epoch {}, but the metadata has only reached {}: "
+                     "the longest log will lead",
+                     broker, last_epoch, next.leader_epoch);
+  next.leader = kNoNode;
+  next.leader_epoch = last_epoch.next();
+  next.isr = next.elr = {};
+  next.candidates = NodeSet(next.replicas);
+  recoveries_.erase(next.id);
+  settle(std::move(next));
+}
+
+void Leadership::set_refuses_writes(NodeId broker, bool refuses) {
+  refuses ? refusing_writes_.insert(broker) : refusing_writes_.erase(broker);
+}
+
+// With no successor that can write, the leader stays, and at least serves reads.
+void Leadership::hand_over(NodeId from, const pb::UnwritableLog& log) {
+  const PartitionState* partition = draft_.image().partition(partition_of(log));
+  if (!partition || partition->leader != from ||
+      partition->leader_epoch != LeaderEpoch(log.leader_epoch())) {
+    return;
+  }
+  PartitionState next = *partition;
+  const NodeSet able = next.isr - refusing_writes_ - NodeSet{from};
+  const auto successor = std::ranges::find_first_of(next.replicas, able);
+  if (successor == next.replicas.end()) return;
+  world_.events.emit(EventKind::leadership_handed_over, draft_.image().name_of(next.id),
+                     "broker {} hands over to broker {}: its disk refuses writes", from,
+                     *successor);
+  hold(next, {*successor, EventKind::elected_from_isr});
+  // In the ISR it would hold up every commit for replica.lag.time.max.ms.
+  if (next.isr.size() > next.min_isr) set_isr(next, next.isr - NodeSet{from}, world_.safeguards);
+  write(std::move(next), "its last leader cannot write");
 }
 
 void Leadership::continue_recoveries() {
@@ -117,6 +177,10 @@ Outcome<> Leadership::elect_preferred(PartitionState next) {
   if (!next.isr.contains(preferred) || !draft_.image().is_live(preferred)) {
     return refuse(ErrorCode::preferred_leader_not_available, "Broker {} is not in sync.",
                   preferred);
+  }
+  if (refusing_writes_.contains(preferred)) {
+    return refuse(ErrorCode::preferred_leader_not_available,
+                  "The disk of broker {} refuses writes.", preferred);
   }
   hold(next, {preferred, EventKind::elected_from_isr});
   write(std::move(next), "");
@@ -162,7 +226,7 @@ Outcome<> Leadership::reassign(const pb::Reassign& request) {
 
 void Leadership::move_on(PartitionState& next) {
   const PartitionState before = next;
-  continue_move(next, topic_settings(next.id.topic).min_insync_replicas, world_.safeguards);
+  continue_move(next, topic_settings_.of(next.id.topic).min_insync_replicas, world_.safeguards);
   const PartitionName name = draft_.image().name_of(next.id);
   if (next.replicas != before.replicas) {
     world_.events.emit(

@@ -9,6 +9,7 @@
 #include "broker/controller/election.h"
 #include "broker/controller/recovery.h"
 #include "broker/metadata/draft.h"
+#include "broker/metadata/settings_in_force.h"
 #include "proto/controller.pb.h"
 #include "proto/kafka/error_code.h"
 
@@ -17,7 +18,10 @@ namespace highwater {
 class Leadership {
  public:
   Leadership(World& world, const NodeSettings& settings, Draft& draft)
-      : world_(world), settings_(settings), draft_(draft) {}
+      : world_(world),
+        settings_(settings),
+        draft_(draft),
+        topic_settings_(world.events, draft.image(), settings.topic_defaults) {}
 
   // Brings partitions in line with which brokers are live and with their topic's settings.
   void settle_all(NodeId distrusted = kNoNode);
@@ -25,6 +29,8 @@ class Leadership {
 
   void on_proposal(NodeId from, const pb::IsrProposal& proposal);
   void on_candidate_log(const BrokerState& from, const pb::CandidateLog& log);
+  void set_refuses_writes(NodeId broker, bool refuses);
+  void hand_over(NodeId from, const pb::UnwritableLog& log);
   void continue_recoveries();
   void prefer_first_replicas();
 
@@ -33,7 +39,8 @@ class Leadership {
   Outcome<> reassign(const pb::Reassign& request);
 
  private:
-  TopicSettings topic_settings(TopicId topic) const;
+  void settle_defaults();
+  void recover_from_logs(PartitionState next, NodeId broker, LeaderEpoch last_epoch);
   void settle(PartitionState next);
   ElectionOptions election_options(const PartitionState& partition, bool unclean_allowed);
   Outcome<> elect_preferred(PartitionState next);
@@ -48,6 +55,9 @@ class Leadership {
   const NodeSettings& settings_;
   Draft& draft_;
   std::map<PartitionId, Recovery> recoveries_;
+  NodeSet refusing_writes_;                     // As their latest heartbeats say.
+  std::optional<DurabilityDefaults> defaults_;  // As this controller has published them.
+  TopicSettingsCache topic_settings_;
 };
 
 }  // namespace highwater

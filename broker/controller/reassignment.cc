@@ -11,6 +11,7 @@ void drop_replicas(PartitionState& partition, const NodeSet& leaving) {
   partition.elr = partition.elr - leaving;
   partition.candidates = partition.candidates - leaving;
   partition.leader_epoch = partition.leader_epoch.next();
+  for (const NodeId replica : leaving) partition.removed_replicas[replica] = partition.leader_epoch;
 
   if (leaving.contains(partition.leader)) {
     partition.leader = *std::ranges::find_first_of(partition.replicas, partition.isr);
@@ -23,6 +24,7 @@ void drop_replicas(PartitionState& partition, const NodeSet& leaving) {
 void start_move(PartitionState& partition, std::vector<NodeId> target) {
   if (!partition.moving()) partition.moving_from = partition.replicas;
   const NodeSet wanted(target);
+  for (const NodeId replica : wanted) partition.removed_replicas.erase(replica);
   std::erase_if(partition.replicas, [&](NodeId replica) { return wanted.contains(replica); });
   partition.replicas.insert(partition.replicas.begin(), target.begin(), target.end());
   partition.moving_to = std::move(target);

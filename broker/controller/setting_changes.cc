@@ -1,8 +1,10 @@
 #include "broker/controller/setting_changes.h"
 
+#include "base/lookup.h"
 #include "base/setting_descriptions.h"
 #include "base/setting_text.h"
 #include "broker/metadata/throttles.h"
+#include "proto/convert.h"
 #include "proto/kafka/wire.h"
 
 namespace highwater {
@@ -14,7 +16,7 @@ void set_and_unset(Properties& settings, const pb::AlterSettings& request) {
   for (const auto& setting : request.set()) settings[setting.name()] = setting.value();
 }
 
-// A list that the topic does not set starts from its default.
+// A list that the topic does not set starts from its default, which is the brokers' to give.
 Outcome<> edit_list(const std::vector<SettingDescription>& current, const pb::Setting& change,
                     bool append, Properties& settings) {
   const auto list = std::ranges::find(current, change.name(), &SettingDescription::name);
@@ -50,7 +52,13 @@ Outcome<> check_topic_settings(const NodeSettings& node, const Properties& setti
 
 Outcome<Properties> altered_topic_settings(const NodeSettings& node, Properties settings,
                                            const pb::AlterSettings& request) {
-  const auto current = describe_topic_settings(node, settings);
+  auto current = describe_topic_settings(node, {});
+  const Properties defaults = to_properties(request.list_defaults());
+  for (SettingDescription& setting : current) {
+    for (const Properties* layer : {&defaults, &std::as_const(settings)}) {
+      if (const std::string* value = lookup(*layer, setting.name)) setting.value = *value;
+    }
+  }
   set_and_unset(settings, request);
   for (const auto& change : request.append()) TRY(edit_list(current, change, true, settings));
   for (const auto& change : request.subtract()) TRY(edit_list(current, change, false, settings));

@@ -9,8 +9,10 @@ ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handl
       settings_(settings),
       handlers_(std::move(handlers)),
       guard_(world, settings),
+      silent_since_(world.clock.now()),
       heartbeat_(world.clock, [this] { send_heartbeat(); }),
-      ticker_(world.clock) {
+      ticker_(world.clock, settings.heartbeat_interval,
+              [this](Duration stalled) { tick(stalled); }) {
   for (const auto& [id, address] : settings.voters) {
     const NodeId voter = id;
     streams_.try_emplace(voter, world, address, Service::controller,
@@ -20,7 +22,6 @@ ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handl
                                                 on_message(voter, message);
                                               }});
   }
-  ticker_.repeat(settings.heartbeat_interval, [this] { tick(); });
 }
 
 void ControllerLink::ask(pb::ControllerRequest request, Duration timeout, Answer answer) {
@@ -41,13 +42,30 @@ void ControllerLink::send(NodeId voter, pb::ToController message) {
   streams_.at(voter).send(message);
 }
 
-void ControllerLink::tick() {
-  // Standby controllers say nothing, so their silence matters only when nobody else speaks.
+// A new stream may cost both ends a snapshot, so a controller that is only slow must not be dialled
+// again and again. Each time that a stream which worked is given up, the next gets twice as long.
+void ControllerLink::redial_if_silent(Duration stalled) {
+  constexpr int kMaxBackoff = 16;
+  const Instant now = world_.clock.now();
+  silent_since_ = std::min(silent_since_ + stalled, now);
+  if (now > backoff_ends_) backoff_ = 1;
   const Duration patience =
       std::max(settings_.session_timeout / 2, settings_.heartbeat_interval * 2);
-  if (!heard_within(patience)) {
-    for (auto& [voter, stream] : streams_) stream.redial_if_silent_for(patience);
+  // Standby controllers say nothing, so their silence matters only when nobody else speaks.
+  if (now - silent_since_ <= patience) return;
+  for (auto& [voter, stream] : streams_) {
+    if (voter != active_) {
+      stream.redial_if_silent_for(patience);
+    } else if (now - silent_since_ > patience * backoff_) {
+      backoff_ = std::min(2 * backoff_, kMaxBackoff);
+      backoff_ends_ = now + 2 * kMaxBackoff * patience;
+      stream.redial();
+    }
   }
+}
+
+void ControllerLink::tick(Duration stalled) {
+  redial_if_silent(stalled);
   send_heartbeat();
 
   for (auto it = questions_.begin(); it != questions_.end();) {
@@ -71,7 +89,8 @@ pb::ToController ControllerLink::heartbeat() const {
 }
 
 void ControllerLink::send_heartbeat() {
-  const pb::ToController message = heartbeat();
+  pb::ToController message = heartbeat();
+  handlers_.add_reports(*message.mutable_heartbeat());
   const bool searching = !active_.valid() || !heard_within(settings_.heartbeat_interval * 2);
   for (auto& [voter, stream] : streams_) {
     if (searching || voter == active_) send(voter, message);
@@ -93,11 +112,13 @@ void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
 
   const Term term(message.term());
   if (term < term_) return;
-  last_heard_ = world_.clock.now();
+  silent_since_ = world_.clock.now();
+  if (!message.snapshot_follows()) last_heard_ = silent_since_;  // Stale metadata earns no lease.
   if (term > term_ || voter != active_) {
     term_ = term;
     active_ = voter;
     active_id_ = NodeId(message.controller());
+    handlers_.on_connected();
     send_heartbeat();
     for (const auto& [number, question] : questions_) send(voter, question.message);
   }

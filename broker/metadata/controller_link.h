@@ -20,6 +20,8 @@ class ControllerLink {
  public:
   struct Handlers {
     std::function<void(pb::Heartbeat&)> fill_heartbeat;
+    std::function<void(pb::Heartbeat&)> add_reports;  // What need not be in every heartbeat.
+    std::function<void()> on_connected;  // To a controller that may have heard none of them.
     std::function<void(const std::vector<MetadataRecord>&, bool snapshot)> on_metadata;
   };
   using Answer = Callback<Outcome<pb::ControllerReply>>;
@@ -48,7 +50,8 @@ class ControllerLink {
     Answer answer;
   };
 
-  void tick();
+  void tick(Duration stalled);
+  void redial_if_silent(Duration stalled);
   void send(NodeId voter, pb::ToController message);
   pb::ToController heartbeat() const;
   void send_heartbeat();
@@ -67,10 +70,13 @@ class ControllerLink {
   NodeId active_id_;  // As it calls itself.
   Term term_;
   Instant last_heard_ = Instant::min();
+  Instant silent_since_;  // Not counting the time in which this node did not run.
+  int backoff_ = 1;       // Multiplies the silence that a working stream is allowed.
+  Instant backoff_ends_;
   std::map<uint64_t, Question> questions_;
   uint64_t questions_asked_ = 0;
   EndOfTurn heartbeat_;
-  Timer ticker_;
+  Ticker ticker_;
 };
 
 }  // namespace highwater

@@ -19,6 +19,8 @@ void Image::put(const TopicRemoval& removal) {
   }
   if (const TopicState* removed = topic(removal.id)) topic_ids_.erase(removed->name);
   topics_.erase(removal.id);
+  removed_topics_.push_back(removal.id);
+  if (removed_topics_.size() > kRemovedTopicsKept) removed_topics_.pop_front();
 }
 
 std::vector<MetadataRecord> Image::snapshot() const {
@@ -26,6 +28,7 @@ std::vector<MetadataRecord> Image::snapshot() const {
                                       ProducerIdsReserved{next_producer_id_}};
   for (const auto& [id, broker] : brokers_) records.emplace_back(broker);
   for (const auto& [id, given] : broker_settings_) records.emplace_back(BrokerSettings{id, given});
+  for (const TopicId id : removed_topics_) records.emplace_back(TopicRemoval{id});
   for (const auto& [id, topic] : topics_) records.emplace_back(topic);
   for (const auto& [id, partition] : partitions_) records.emplace_back(partition);
   return records;
@@ -52,6 +55,11 @@ std::vector<const PartitionState*> Image::partitions_of(TopicId topic) const {
 bool Image::is_live(NodeId id) const {
   const BrokerState* state = broker(id);
   return state && state->live();
+}
+
+bool Image::was_removed(TopicId topic) const {
+  return std::find(removed_topics_.rbegin(), removed_topics_.rend(), topic) !=
+         removed_topics_.rend();
 }
 
 Properties Image::broker_settings(NodeId id) const {

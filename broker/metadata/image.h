@@ -3,6 +3,7 @@
 // The cluster as of one place in the metadata log. It changes only by replaying records, so every
 // node that has reached that place holds the same one.
 
+#include <deque>
 #include <map>
 
 #include "broker/metadata/records.h"
@@ -11,6 +12,9 @@ namespace highwater {
 
 class Image {
  public:
+  // A broker that misses more deletions than this sets the older topics' logs aside.
+  static constexpr size_t kRemovedTopicsKept = 10'000;
+
   void replay(const MetadataRecord& record);
   std::vector<MetadataRecord> snapshot() const;  // Records that rebuild it from nothing.
 
@@ -29,6 +33,7 @@ class Image {
   std::vector<const PartitionState*> partitions_of(TopicId topic) const;
   PartitionName name_of(PartitionId id) const { return {topics_.at(id.topic).name, id.index}; }
   bool is_live(NodeId id) const;
+  bool was_removed(TopicId topic) const;
   Properties broker_settings(NodeId id) const;  // Given no id, the defaults of all brokers.
 
  private:
@@ -47,6 +52,7 @@ class Image {
   std::map<TopicId, TopicState> topics_;
   std::map<std::string, TopicId> topic_ids_;
   std::map<PartitionId, PartitionState> partitions_;
+  std::deque<TopicId> removed_topics_;  // Oldest first.
 };
 
 // An image of what is committed, and how far that is.

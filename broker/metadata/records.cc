@@ -54,10 +54,19 @@ struct RecordEncoder {
     record.set_min_isr(partition.min_isr);
     set_nodes(record.mutable_moving_from(), partition.moving_from);
     set_nodes(record.mutable_moving_to(), partition.moving_to);
+    for (const auto& [broker, epoch] : partition.removed_replicas) {
+      auto& removal = *record.add_removed_replicas();
+      removal.set_broker(broker.value);
+      removal.set_leader_epoch(epoch.value);
+    }
   }
 };
 
 PartitionState decode_partition(const pb::PartitionRecord& in) {
+  std::map<NodeId, LeaderEpoch> removed;
+  for (const auto& removal : in.removed_replicas()) {
+    removed[NodeId(removal.broker())] = LeaderEpoch(removal.leader_epoch());
+  }
   return {.id = partition_of(in),
           .replicas = to_nodes(in.replicas()),
           .isr = NodeSet(to_nodes(in.isr())),
@@ -69,7 +78,8 @@ PartitionState decode_partition(const pb::PartitionRecord& in) {
           .partition_epoch = PartitionEpoch(in.partition_epoch()),
           .min_isr = in.min_isr(),
           .moving_from = to_nodes(in.moving_from()),
-          .moving_to = to_nodes(in.moving_to())};
+          .moving_to = to_nodes(in.moving_to()),
+          .removed_replicas = std::move(removed)};
 }
 
 Result<MetadataRecord> decode_record(const pb::MetadataRecord& in) {
@@ -109,6 +119,9 @@ void encode_broker(const BrokerState& broker, pb::BrokerRecord& out) {
   }
   out.set_fenced(broker.fenced);
   out.set_stopping(broker.stopping);
+  if (!broker.defaults) return;
+  out.set_min_insync_replicas(broker.defaults->min_insync_replicas);
+  out.set_unclean_leader_election(broker.defaults->unclean_leader_election);
 }
 
 BrokerState decode_broker(const pb::BrokerRecord& in) {
@@ -121,6 +134,9 @@ BrokerState decode_broker(const pb::BrokerRecord& in) {
                      .stopping = in.stopping()};
   for (const auto& endpoint : in.listeners()) {
     broker.listeners[endpoint.listener()] = decode_address(endpoint);
+  }
+  if (in.min_insync_replicas() > 0) {
+    broker.defaults = DurabilityDefaults{in.min_insync_replicas(), in.unclean_leader_election()};
   }
   return broker;
 }

@@ -3,6 +3,7 @@
 // What the metadata log says. A record holds the whole state of one thing and replaces the last.
 
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,6 +22,17 @@ struct ClusterIdentity {
   Uuid id;
 };
 
+// The defaults for topics that a broker's file gives, and that the controller has to enforce.
+struct DurabilityDefaults {
+  int min_insync_replicas = 0;
+  bool unclean_leader_election = false;
+
+  static DurabilityDefaults of(const TopicSettings& topic) {
+    return {topic.min_insync_replicas, topic.unclean_leader_election};
+  }
+  bool operator==(const DurabilityDefaults&) const = default;
+};
+
 struct BrokerState {
   NodeId id;
   BrokerEpoch epoch;
@@ -30,6 +42,7 @@ struct BrokerState {
   std::map<std::string, Address> listeners;
   bool fenced = true;
   bool stopping = false;
+  std::optional<DurabilityDefaults> defaults;  // None if an earlier release registered.
 
   bool live() const { return !fenced && !stopping; }
 };
@@ -66,6 +79,9 @@ struct PartitionState {
   // The two ends of a reassignment, and empty if none runs. `replicas` then holds both.
   std::vector<NodeId> moving_from;
   std::vector<NodeId> moving_to;
+  // The order to delete a log: each broker that a move dropped, and the first leader epoch without
+  // it.
+  std::map<NodeId, LeaderEpoch> removed_replicas;
 
   bool moving() const { return !moving_to.empty(); }
   // Replicas that are being added do not count until the move ends.

@@ -47,7 +47,8 @@ void Fetcher::on_dialled() {
   }
 }
 
-void Fetcher::on_tick() {
+void Fetcher::on_tick(Duration stalled) {
+  stream_->on_stalled(stalled);
   stream_->redial_if_silent_for(settings_.session_timeout);
   for (const PartitionId id : std::exchange(resting_, {})) wake(id);
   const Duration quiet = std::min(settings_.replica_fetch_wait_max, settings_.session_timeout / 4);

@@ -23,7 +23,7 @@ class Fetcher {
   bool empty() const { return followers_.empty(); }
 
   void move_to(const Address& leader);
-  void on_tick();
+  void on_tick(Duration stalled);
 
  private:
   void on_dialled();

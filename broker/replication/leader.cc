@@ -148,7 +148,7 @@ void Leader::advance() {
       context_.on_advanced(id());
     }
   }
-  if (isr_.review(log_.high_watermark(), time)) context_.on_proposal();
+  if (isr_.review(log_.high_watermark(), time)) context_.on_proposal(id());
 }
 
 }  // namespace highwater

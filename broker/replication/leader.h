@@ -30,7 +30,7 @@ struct LeaderContext {
   IsrRules rules;
   std::function<void(PartitionId)> on_appended;  // There is more for followers.
   std::function<void(PartitionId)> on_advanced;  // There is news for clients.
-  std::function<void()> on_proposal;             // There is a wish for the controller.
+  std::function<void(PartitionId)> on_proposal;  // There is a wish for the controller.
   size_t cached_bytes = 0;
 };
 

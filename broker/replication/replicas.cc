@@ -4,6 +4,12 @@
 #include "proto/convert.h"
 
 namespace highwater {
+namespace {
+
+constexpr int kPartitionsPerTurn = 128;
+constexpr Duration kPauseBetweenSlices = 1ms;  // Lets the threads that wait for a turn have one.
+
+}  // namespace
 
 Replicas::Replicas(World& world, const NodeSettings& settings, storage::LogDirectory& directory,
                    ControllerLink& controller, BrokerEpoch life,
@@ -26,7 +32,10 @@ Replicas::Replicas(World& world, const NodeSettings& settings, storage::LogDirec
                 for (auto& [number, session] : sessions_) session.announce(id);
                 on_news_(id);
               },
-          .on_proposal = [this] { controller_.heartbeat_soon(); }},
+          .on_proposal = [this](PartitionId id) { report(id); }},
+      next_slice_(world.clock),
+      topic_settings_(world.events, controller.image(), settings.topic_defaults),
+      next_probe_(world.clock),
       ticker_(world.clock, std::min(settings.heartbeat_interval, settings.replica_lag_time_max / 2),
               [this](Duration stalled) { on_tick(stalled); }) {
   reconcile_all();
@@ -50,6 +59,11 @@ Outcome<Leader*> Replicas::leader_for_client(PartitionId id, LeaderEpoch claimed
   Replica* replica = lookup(replicas_, id);
   if (!replica || !replica->serves() || !renew_lease(*replica))
     return refuse(ErrorCode::not_leader_or_follower);
+  // It may be deposed and not yet reconciled, and would lose what it took with acks=1.
+  if (next_slice_.running()) {
+    const PartitionState* state = image().partition(id);
+    if (!state || state->leader != settings_.id) return refuse(ErrorCode::not_leader_or_follower);
+  }
   TRY(replica->leader->check_epoch(claimed));
   return &*replica->leader;
 }
@@ -64,50 +78,88 @@ void Replicas::accept(std::unique_ptr<PeerStream> stream) {
 
 void Replicas::on_metadata(const std::vector<MetadataRecord>& records, bool snapshot) {
   if (snapshot) return reconcile_all();
+  bool brokers_changed = false;
   for (const MetadataRecord& record : records) {
-    if (std::holds_alternative<TopicRemoval>(record)) {
-      remove_deleted_logs();
-    } else if (const auto* partition = std::get_if<PartitionState>(&record)) {
-      reconcile(partition->id);
-    } else if (const auto* topic = std::get_if<TopicState>(&record)) {
-      for (const PartitionState* state : image().partitions_of(topic->id)) reconcile(state->id);
-    } else if (std::holds_alternative<BrokerState>(record)) {
-      // A follower may have become eligible.
-      for (auto& [id, replica] : replicas_) {
-        if (Leader* leader = serving_leader(id)) leader->advance();
+    if (const auto* removal = std::get_if<TopicRemoval>(&record)) {
+      const auto& logs = directory_.logs();
+      for (auto it = logs.lower_bound({removal->id, PartitionIndex(0)});
+           it != logs.end() && it->first.topic == removal->id; ++it) {
+        mark_changed(it->first);
       }
+    } else if (const auto* partition = std::get_if<PartitionState>(&record)) {
+      mark_changed(partition->id);
+    } else if (const auto* topic = std::get_if<TopicState>(&record)) {
+      for (const PartitionState* state : image().partitions_of(topic->id)) mark_changed(state->id);
+    } else if (std::holds_alternative<BrokerState>(record)) {
+      brokers_changed = true;
     }
+  }
+  reconcile_some();
+  if (!brokers_changed) return;
+  for (auto& [id, replica] : replicas_) {
+    if (replica.serves()) replica.leader->advance();  // A follower may have become eligible.
   }
 }
 
 void Replicas::reconcile_all() {
-  remove_deleted_logs();
-  for (const auto& [id, state] : image().partitions()) reconcile(id);
+  for (const auto& [id, log] : directory_.logs()) mark_changed(id);
+  for (const auto& [id, state] : image().partitions()) mark_changed(id);
+  reconcile_some();
 }
 
-void Replicas::remove_deleted_logs() {
-  for (auto it = directory_.logs().begin(); it != directory_.logs().end();) {
-    const PartitionId id = (it++)->first;
-    if (!image().partition(id)) remove(id);
+void Replicas::mark_changed(PartitionId id) {
+  const PartitionState* state = image().partition(id);
+  if (state && state->has_replica(settings_.id)) {
+    assigned_.insert(id);
+  } else if (directory_.logs().contains(id)) {
+    unassigned_.insert(id);
   }
 }
 
-void Replicas::remove(PartitionId id) {
+// One turn for thousands of partitions would hold up the heartbeats. The broker would be fenced,
+// and that changes every partition again. A replica that waits here is only behind on metadata, as
+// any may be, and skips the states that have passed by the time it is reconciled.
+void Replicas::reconcile_some() {
+  if (next_slice_.running()) return;
+  for (int done = 0; !unassigned_.empty() || !assigned_.empty(); ++done) {
+    if (done == kPartitionsPerTurn) {
+      return next_slice_.start(kPauseBetweenSlices, [this] { reconcile_some(); });
+    }
+    std::set<PartitionId>& queue = unassigned_.empty() ? assigned_ : unassigned_;
+    reconcile(queue.extract(queue.begin()).value());
+  }
+}
+
+// That the metadata does not name a log is no order to delete it: the metadata may be what is
+// wrong.
+void Replicas::give_up(PartitionId id) {
+  unopened_.erase(id);
+  if (!directory_.logs().contains(id)) return;
   if (Replica* replica = lookup(replicas_, id)) drop_role(id, *replica);
   replicas_.erase(id);
-  directory_.remove(id);
+  if (image().was_removed(id.topic)) return directory_.remove(id);
+
+  const storage::Log& log = *directory_.logs().at(id);
+  const PartitionName name = log.name();
+  const PartitionState* state = image().partition(id);
+  const LeaderEpoch* removed_in = state ? lookup(state->removed_replicas, settings_.id) : nullptr;
+  // An order that is older than the log's records was about an earlier copy.
+  if (removed_in && log.last_epoch() < *removed_in) {
+    world_.events.emit(EventKind::replica_deleted, name,
+                       "deletes its log: the partition has moved to brokers {}",
+                       fmt::join(state->replicas, ","));
+    return directory_.remove(id);
+  }
+  const std::string folder = directory_.set_aside(id);
+  world_.events.emit(EventKind::log_set_aside, name,
+                     "sets its log aside as {}: the metadata neither gives it to this broker nor "
+                     "says to delete it",
+                     folder);
 }
 
 void Replicas::reconcile(PartitionId id) {
   const PartitionState* state = image().partition(id);
-  if (!state) return;
-  if (!state->has_replica(settings_.id)) {
-    if (!directory_.logs().contains(id)) return;
-    world_.events.emit(EventKind::replica_deleted, image().name_of(id),
-                       "deletes its log: the partition has moved to brokers {}",
-                       fmt::join(state->replicas, ","));
-    return remove(id);
-  }
+  if (!state || !state->has_replica(settings_.id)) return give_up(id);
   Replica* replica = open(*state);
   if (!replica) return;
 
@@ -115,20 +167,21 @@ void Replicas::reconcile(PartitionId id) {
     if (Leader* leader = serving_leader(id)) leader->on_confirmed(*state);
     on_news_(id);
   } else if (!replica->follower || replica->follower->epoch() != state->leader_epoch) {
+    if (replica->leader) replica->handed_over = replica->log->refuses_writes();
     drop_role(id, *replica);
     take_role(id, *replica, *state);
   }
-  if (state->needs_recovery()) controller_.heartbeat_soon();
+  if (state->needs_recovery() || is_ahead(*replica->log, *state)) report(id);
 }
 
 Replicas::Replica* Replicas::open(const PartitionState& state) {
   const PartitionId id = state.id;
-  const TopicSettings topic = settings_.topic_defaults.with(image().topic(id.topic)->settings)
-                                  .value_or(settings_.topic_defaults);
+  const TopicSettings topic = topic_settings_.of(id.topic);
   if (!directory_.logs().contains(id) && !directory_.create(id, image().name_of(id), topic)) {
     unopened_.insert(id);
     return nullptr;
   }
+  unopened_.erase(id);
   Replica& replica = replicas_[id];
   replica.log = directory_.logs().at(id).get();
   replica.log->configure(topic);
@@ -136,9 +189,17 @@ Replicas::Replica* Replicas::open(const PartitionState& state) {
   return &replica;
 }
 
+// With epoch fencing no log gets ahead of its broker's metadata, unless an old copy was restored.
+bool Replicas::is_ahead(const storage::Log& log, const PartitionState& state) const {
+  return log.last_epoch() > state.leader_epoch && world_.safeguards.epoch_fencing;
+}
+
 void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState& state) {
   storage::Log& log = *replica.log;
-  if (!state.leader.valid() || log.busy()) return;
+  if (!state.leader.valid() || log.busy() || is_ahead(log, state)) return;
+  // It is level with the new leader, so by fetching it would rejoin the ISR and hold up commits.
+  if (replica.handed_over && log.refuses_writes() && !state.isr.contains(settings_.id)) return;
+  replica.handed_over = false;
   if (log.damaged()) {
     // Only now: another broker leads, or else an operator has allowed an unclean election.
     world_.events.emit(EventKind::damage_cut, log.name(), "drops its damaged log from {} on",
@@ -184,30 +245,51 @@ void Replicas::on_log_progress(PartitionId id) {
   }
 }
 
-void Replicas::fill_heartbeat(pb::Heartbeat& heartbeat) const {
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.leader) {
-      const Isr& isr = replica.leader->isr();
-      if (!isr.proposal()) continue;
-      pb::IsrProposal& proposal = *heartbeat.add_proposals();
-      set_partition(proposal, id);
-      proposal.set_partition_epoch(isr.state().partition_epoch.value);
-      for (const auto& [follower, life] : isr.proposal()->broker_epochs) {
-        auto& member = *proposal.add_isr();
-        member.set_id(follower.value);
-        member.set_broker_epoch(life.value);
-      }
-    } else if (!replica.follower && !replica.log->busy()) {
-      const PartitionState* state = image().partition(id);
-      if (!state || !state->needs_recovery()) continue;
-      pb::CandidateLog& log = *heartbeat.add_candidate_logs();
-      set_partition(log, id);
-      log.set_leader_epoch(state->leader_epoch.value);
-      log.set_last_epoch(replica.log->last_epoch().value);
-      log.set_log_end(replica.log->end().value);
-      log.set_damaged(replica.log->damaged());
-    }
+void Replicas::report(PartitionId id) {
+  reports_.add(id);
+  controller_.heartbeat_soon();
+}
+
+void Replicas::add_reports(pb::Heartbeat& heartbeat) {
+  reports_.send([&](PartitionId id) { return add_report(id, heartbeat); });
+  if (reports_.has_unsent()) controller_.heartbeat_soon();
+}
+
+bool Replicas::add_report(PartitionId id, pb::Heartbeat& heartbeat) const {
+  const PartitionState* state = image().partition(id);
+  if (!state) return false;
+  const Replica* replica = lookup(replicas_, id);
+  const bool unwritable = state->leader == settings_.id &&
+                          (replica ? replica->log->refuses_writes() : unopened_.contains(id));
+  if (unwritable) {
+    pb::UnwritableLog& log = *heartbeat.add_unwritable_logs();
+    set_partition(log, id);
+    log.set_leader_epoch(state->leader_epoch.value);
   }
+  if (!replica || replica->follower) return unwritable;
+
+  if (replica->leader) {
+    const Isr& isr = replica->leader->isr();
+    if (!isr.proposal()) return unwritable;
+    pb::IsrProposal& proposal = *heartbeat.add_proposals();
+    set_partition(proposal, id);
+    proposal.set_partition_epoch(isr.state().partition_epoch.value);
+    for (const auto& [follower, life] : isr.proposal()->broker_epochs) {
+      auto& member = *proposal.add_isr();
+      member.set_id(follower.value);
+      member.set_broker_epoch(life.value);
+    }
+    return true;
+  }
+  const bool wanted = state->needs_recovery() || is_ahead(*replica->log, *state);
+  if (!wanted || replica->log->busy()) return unwritable;
+  pb::CandidateLog& log = *heartbeat.add_candidate_logs();
+  set_partition(log, id);
+  log.set_leader_epoch(state->leader_epoch.value);
+  log.set_last_epoch(replica->log->last_epoch().value);
+  log.set_log_end(replica->log->end().value);
+  log.set_damaged(replica->log->damaged());
+  return true;
 }
 
 void Replicas::on_tick(Duration stalled) {
@@ -216,12 +298,40 @@ void Replicas::on_tick(Duration stalled) {
     replica.leader->on_tick(stalled);
     renew_lease(replica);
   }
-  for (auto& [leader, fetcher] : fetchers_) fetcher.on_tick();
-  for (const PartitionId id : std::exchange(unopened_, {})) reconcile(id);
+  for (auto& [leader, fetcher] : fetchers_) fetcher.on_tick(stalled);
+  reports_.on_tick();
+  watch_disk();
   // By now its follower has dialled again, if it is alive.
   const Instant abandoned = world_.clock.now() - stalled - 2 * settings_.session_timeout;
   std::erase_if(sessions_,
                 [&](const auto& session) { return session.second.last_heard() < abandoned; });
+}
+
+void Replicas::watch_disk() {
+  const bool caught_up = !next_slice_.running();
+  const auto on_refusal = [this](PartitionId id) {
+    refuses_writes_ = true;
+    const PartitionState* state = image().partition(id);
+    if (state && state->leader == settings_.id && !reports_.contains(id)) report(id);
+  };
+  refuses_writes_ = false;
+  for (auto& [id, replica] : replicas_) {
+    if (replica.log->refuses_writes()) {
+      on_refusal(id);
+    } else if (replica.handed_over) {
+      replica.handed_over = false;
+      mark_changed(id);
+    }
+  }
+  // The delay lets the controller act on a refusal before a probe can clear it.
+  if (refuses_writes_ && !next_probe_.running()) {
+    next_probe_.start(settings_.session_timeout, [this] { directory_.probe_for_room(); });
+  }
+  for (const PartitionId id : unopened_) {
+    on_refusal(id);
+    if (caught_up) assigned_.insert(id);
+  }
+  reconcile_some();
 }
 
 // The lease only bounds what acks=1 loses to a split brain. Nothing about acks=all rests on a

@@ -7,8 +7,10 @@
 #include <optional>
 
 #include "broker/metadata/controller_link.h"
+#include "broker/metadata/settings_in_force.h"
 #include "broker/replication/fetch_session.h"
 #include "broker/replication/fetcher.h"
+#include "broker/replication/report_queue.h"
 #include "storage/log_directory.h"
 
 namespace highwater {
@@ -29,7 +31,11 @@ class Replicas {
 
   void accept(std::unique_ptr<PeerStream> stream);
   void on_metadata(const std::vector<MetadataRecord>& records, bool snapshot);
-  void fill_heartbeat(pb::Heartbeat& heartbeat) const;
+  void add_reports(pb::Heartbeat& heartbeat);
+  void repeat_reports() { reports_.repeat_all(); }
+
+  // As of the last tick, the disk refuses to create or to write one of the logs.
+  bool refuses_writes() const { return refuses_writes_; }
 
  private:
   struct Replica {
@@ -37,6 +43,7 @@ class Replicas {
     std::optional<Leader> leader;
     std::optional<Follower> follower;
     bool leased = true;
+    bool handed_over = false;  // It stopped leading while its log refused writes.
 
     // A log that is found damaged shrinks at once, an event before the broker gives up its roles.
     bool serves() const { return leader && !log->damaged(); }
@@ -45,14 +52,19 @@ class Replicas {
   const Image& image() const { return controller_.image(); }
   Leader* serving_leader(PartitionId id);
   void reconcile_all();
-  void remove_deleted_logs();
-  void remove(PartitionId id);
+  void mark_changed(PartitionId id);
+  void reconcile_some();
+  void give_up(PartitionId id);
   void reconcile(PartitionId id);
   Replica* open(const PartitionState& state);
+  bool is_ahead(const storage::Log& log, const PartitionState& state) const;
   void take_role(PartitionId id, Replica& replica, const PartitionState& state);
   void drop_role(PartitionId id, Replica& replica);
   void on_log_progress(PartitionId id);
+  void report(PartitionId id);
+  bool add_report(PartitionId id, pb::Heartbeat& heartbeat) const;
   void on_tick(Duration stalled);
+  void watch_disk();
   bool renew_lease(Replica& replica);
   bool hears_from(NodeId follower, PartitionId id) const;
 
@@ -65,6 +77,14 @@ class Replicas {
   LeaderContext leader_context_;
   std::map<PartitionId, Replica> replicas_;
   std::set<PartitionId> unopened_;  // Their logs could not be created; each tick tries again.
+  // The metadata has changed for these, and they wait to be reconciled.
+  std::set<PartitionId> unassigned_;  // First, since a new log may need the name of one of them.
+  std::set<PartitionId> assigned_;
+  Timer next_slice_;
+  TopicSettingsCache topic_settings_;
+  ReportQueue reports_;
+  bool refuses_writes_ = false;
+  Timer next_probe_;
   std::map<NodeId, Fetcher> fetchers_;
   std::map<uint64_t, FetchSession> sessions_;
   uint64_t sessions_accepted_ = 0;

@@ -35,6 +35,7 @@ Json status_json(const NodeStatus& status) {
           {"term", status.term.value},
           {"metadata_index", status.metadata_index.value},
           {"live_brokers", ids_json(status.live_brokers)},
+          {"set_aside", status.set_aside},
           {"partitions", std::move(partitions)}};
 }
 

@@ -72,6 +72,7 @@ std::string status_json(const Survey& survey) {
   for (const Survey::Node& node : survey.nodes) {
     nodes.push_back(node_document(node.layout, node.pid));
     nodes.back()["state"] = node.state;
+    nodes.back()["set_aside"] = node.set_aside;
   }
   Document partitions = Document::array();
   for (const PartitionView& partition : survey.partitions) {
@@ -84,7 +85,11 @@ std::string status_json(const Survey& survey) {
 
 std::string status_text(const Survey& survey) {
   Table nodes = {{"NODE", "ROLES", "STATE", "PID", "KAFKA", "HTTP"}};
-  for (const auto& [node, pid, state] : survey.nodes) {
+  std::string set_aside;
+  for (const auto& [node, pid, state, folders] : survey.nodes) {
+    for (const std::string& folder : folders) {
+      set_aside += fmt::format("  {}\n", (node.log_dir() / folder).native());
+    }
     nodes.push_back({number_cell(node.id.value), list_cell(node.roles()), std::string(state),
                      number_cell(pid.value_or(-1)), node.kafka ? node.kafka->to_string() : "-",
                      node.http.to_string()});
@@ -103,10 +108,12 @@ std::string status_text(const Survey& survey) {
                           list_cell(partition.isr), list_cell(partition.elr),
                           number_cell(partition.high_watermark.value), list_cell(ends)});
   }
-  return fmt::format("Active controller: {}\n\n{}\n{}",
-                     survey.controller.valid() ? number_cell(survey.controller.value) : "none",
-                     table_text(nodes),
-                     survey.partitions.empty() ? "No partitions.\n" : table_text(partitions));
+  if (!set_aside.empty())
+    set_aside.insert(0, "\nLogs that were set aside, and stay until you remove them:\n");
+  return fmt::format(
+      "Active controller: {}\n\n{}\n{}{}",
+      survey.controller.valid() ? number_cell(survey.controller.value) : "none", table_text(nodes),
+      survey.partitions.empty() ? "No partitions.\n" : table_text(partitions), set_aside);
 }
 
 }  // namespace highwater::cluster

@@ -24,7 +24,8 @@ NodeView decode_view(NodeId id, const nlohmann::json& status) {
                 .ready = status.at("ready").get<bool>(),
                 .term = Term(status.at("term").get<int64_t>()),
                 .metadata_index = LogIndex(status.at("metadata_index").get<int64_t>()),
-                .live_brokers = decode_ids(status.at("live_brokers"))};
+                .live_brokers = decode_ids(status.at("live_brokers")),
+                .set_aside = status.value("set_aside", std::vector<std::string>())};
   for (const auto& partition : status.at("partitions")) {
     view.partitions.push_back(
         {.name = {partition.at("topic").get<std::string>(),
@@ -115,6 +116,7 @@ Survey take_survey(const LocalCluster& cluster) {
   for (size_t i = 0; i < answers.size(); ++i) {
     if (!answers[i]) continue;
     survey.nodes[i].state = answers[i]->ready ? "ready" : "not-ready";
+    survey.nodes[i].set_aside = answers[i]->set_aside;
     views[survey.nodes[i].layout.id] = std::move(*answers[i]);
   }
   survey.controller = active_controller(views);

@@ -30,13 +30,15 @@ struct NodeView {
   LogIndex metadata_index;
   std::vector<NodeId> live_brokers;
   std::vector<PartitionView> partitions;
+  std::vector<std::string> set_aside;
 };
 
 struct Survey {
   struct Node {
     NodeLayout layout;
     std::optional<pid_t> pid;
-    std::string_view state;  // ready, not-ready, paused, unreachable or down.
+    std::string_view state;              // ready, not-ready, paused, unreachable or down.
+    std::vector<std::string> set_aside;  // Folders in its data directory.
   };
 
   NodeId controller;

@@ -8,7 +8,7 @@ import apis
 from batches import batch_of, now_ms, split_batches
 from client import fetch_request, only_partition, produce_request
 from groups import HEARTBEAT, Group
-from harness import BROKERS, assert_stays, wait_for
+from harness import BROKERS, answers_ok, assert_stays, wait_for
 from transactions import Producer
 from wire import Connection, Error
 
@@ -217,11 +217,17 @@ def test_slowness(open_shop, fault):
         assert only_partition(connection.call(apis.PRODUCE, request)).error == Error.NONE
 
 
-def test_a_full_disk_refuses_writes(shop):
+def test_a_leader_with_a_full_disk_hands_over_and_is_not_ready(shop):
+    http = shop.cluster.nodes[shop.leader]["http"]
     shop.fault("disk-full leader:orders/0")
     assert shop.attempt(b"refused") == Error.KAFKA_STORAGE_ERROR
-    shop.heal()
+    await_new_leader(shop)
+    shop.client.await_serving("orders")
     shop.write(b"taken")
+    assert not answers_ok(http, "/ready")
+
+    shop.heal()
+    wait_for(lambda: answers_ok(http, "/ready"), "the broker to find that it has room")
     assert shop.read() == [b"taken"]
 
 

@@ -2,6 +2,7 @@
 
 #include "broker/metadata/throttles.h"
 #include "proto/kafka/messages/configs.h"
+#include "storage/file_names.h"
 #include "testbed/sim/workload/application.h"
 
 namespace highwater::sim {
@@ -38,6 +39,7 @@ void Operator::act() {
     }
   }
   if (meddles && scenario_.moves_replicas && random_.percent(30)) move_replicas();
+  if (meddles && scenario_.recreates_topics && random_.percent(10)) leave_a_foreign_log();
   if (meddles && scenario_.has_group && random_.percent(10)) tend_an_idle_group();
 }
 
@@ -81,6 +83,15 @@ void Operator::move_replicas() {
                                            kafka::ConfigOperation::set,
                                            std::to_string(random_.between(1, 1000))});
   admin_.cluster().send_to_any(throttle, kWhatever);
+}
+
+// As if a folder were copied to a stopped broker from a backup, of a topic that is long forgotten.
+void Operator::leave_a_foreign_log() {
+  Machine& machine = cluster_.machines.at(random_.pick(cluster_.brokers()));
+  const std::string folder = fmt::format("forgotten{}-0", random_.next());
+  if (machine.node() || !machine.disk.make_directory(folder)) return;
+  const storage::Marks marks{.topic = random_.uuid()};
+  std::ignore = machine.disk.create(folder + '/' + marks.file_name());
 }
 
 void Operator::tend_an_idle_group() {

@@ -19,6 +19,7 @@ class Operator {
   void act();
   void meddle(const std::string& topic);
   void move_replicas();
+  void leave_a_foreign_log();
   void tend_an_idle_group();
 
   SimCluster& cluster_;

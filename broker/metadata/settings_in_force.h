@@ -1,0 +1,61 @@
+#pragma once
+
+// The settings that are really applied, for those who apply them and for those who describe them.
+// They differ from what a node's file and a topic's record say in two ways: the active controller
+// decides some for the whole cluster, and a stored one may be unreadable.
+
+#include <array>
+#include <map>
+
+#include "base/events.h"
+#include "base/setting_descriptions.h"
+#include "broker/metadata/image.h"
+
+namespace highwater {
+
+// Only the active controller acts on these, so it publishes the values that it uses, as the
+// BrokerSettings of this id. Earlier releases store that record and never look at it.
+inline constexpr NodeId kActiveController(-2);
+inline constexpr auto kControllerSettings = std::to_array<std::string_view>({
+    "auto.leader.rebalance.enable",
+    "broker.fence.on.refused.connection",
+    "broker.session.timeout.ms",
+    "controller.quorum.election.timeout.ms",
+    "leader.imbalance.check.interval.seconds",
+    "leader.recovery.wait.ms",
+    "max.partitions",
+    "metadata.log.max.entries.between.snapshots",
+    "min.insync.replicas",
+    "unclean.leader.election.enable",
+});
+
+std::vector<SettingDescription> topic_settings_in_force(const NodeSettings& node,
+                                                        const Image& image,
+                                                        const Properties& stored);
+std::vector<SettingDescription> node_settings_in_force(const NodeSettings& node,
+                                                       const Image& image);
+
+// Parses a topic's settings once, however many partitions it has. If one cannot be read, as when
+// another release stored it, it takes its safest value, the others still apply, and neither
+// retention nor compaction removes anything from the topic.
+class TopicSettingsCache {
+ public:
+  TopicSettingsCache(const Events& events, const Image& image, const TopicSettings& defaults)
+      : events_(events), image_(image), defaults_(defaults) {}
+
+  TopicSettings of(TopicId id);  // The topic must exist.
+  void set_defaults(const TopicSettings& defaults);
+
+ private:
+  struct Entry {
+    Properties stored;
+    TopicSettings parsed;
+  };
+
+  const Events& events_;
+  const Image& image_;
+  TopicSettings defaults_;
+  std::map<TopicId, Entry> entries_;
+};
+
+}  // namespace highwater
