@@ -14,7 +14,7 @@ from cluster_times import measure_failover, measure_idle, measure_start
 from durability import measure_durability
 from group_times import measure_groups
 from results import Row, print_table, progress
-from scale import measure_backlog, measure_partitions
+from scale import measure_backlog, measure_overload, measure_partitions
 from steps import measure_steps
 from throughput import measure_throughput
 
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
     "groups": measure_groups,
     "durability": measure_durability,
     "partitions": measure_partitions,
+    "overload": measure_overload,
     "backlog": measure_backlog,
     "steps": measure_steps,
     "clients": measure_clients,

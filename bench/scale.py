@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ CROWD = "crowd"
 PARTITIONS = 3000
 IDLE_SECONDS = 10
 VICTIM = 1
+OVERLOAD_PARTITIONS = 20_000
+OVERLOAD_SHARE = 0.15
 
 
 @contextlib.contextmanager
@@ -84,6 +87,77 @@ def measure_partitions(options: argparse.Namespace, scratch: Path) -> list[Row]:
             cluster.kill(*cluster.processes)  # A clean stop would sync every log first.
     slowed = ratio_row("One busy partition: ratio", among, alone, "> 0.8")
     return [created, idle, memory, alone, among, slowed, failover]
+
+
+@contextlib.contextmanager
+def rationed(cluster: Cluster, share: float) -> Iterator[None]:
+    """Each node stands still whenever it is ahead of its share of a core, as under a CPU quota."""
+    enough = threading.Event()
+
+    def ration() -> None:
+        allowed = {process: cpu_seconds([process.pid]) for process in cluster.processes.values()}
+        last = time.monotonic()
+        while not enough.wait(0.01):
+            earned = share * (time.monotonic() - last)
+            last = time.monotonic()
+            for process, before in allowed.items():
+                used = cpu_seconds([process.pid])
+                allowed[process] = min(before + earned, used + share / 10)  # It saves up little.
+                process.signal(signal.SIGSTOP if used > allowed[process] else signal.SIGCONT)
+
+    with ThreadPoolExecutor(1) as pool:
+        rationing = pool.submit(ration)
+        try:
+            yield
+        finally:
+            enough.set()
+            rationing.result()
+            cluster.resume(*cluster.processes)
+
+
+def cost_of_creation(cluster: Cluster, partitions: int) -> tuple[float, int]:
+    """The CPU seconds of all nodes until every replica has settled in a role, and the fencings.
+
+    It watches the nodes' logs, because asking about so many partitions is a load of its own.
+    """
+    pids = [process.pid for process in cluster.processes.values()]
+    logs = list(cluster.dir.glob("node-*/node.log"))
+    before = cpu_seconds(pids)
+    shape = ["--partitions", partitions // 2, "--replicas", 3]  # One request takes at most 10,000.
+    for topic in (f"another-{CROWD}", CROWD):
+        # An overloaded cluster may answer too late, and create the topic all the same.
+        where = ["--bootstrap-server", cluster.bootstrap]
+        run(HIGHWATER, "topic", "create", topic, *shape, *where, check=False)
+    deadline = time.monotonic() + 600
+    size, spent, changed = 0, 0.0, time.monotonic()
+    while time.monotonic() < min(changed + 12, deadline):  # A follower may lag for 10 s unnoticed.
+        if size != (now := sum(log.stat().st_size for log in logs)):
+            size, spent, changed = now, cpu_seconds(pids) - before, time.monotonic()
+        time.sleep(0.1)
+    logged = "".join(log.read_text() for log in logs)
+    assert logged.count(" leading") >= partitions
+    return spent, logged.count("broker_fenced")
+
+
+def measure_overload(options: argparse.Namespace, scratch: Path) -> list[Row]:
+    free = Row("Creating 20,000 partitions: CPU of all nodes", "s")
+    starved = Row("The same, with 15% of a core for each node", "s")
+    fencings = Row("Brokers fenced meanwhile", "times", target="<= 0")
+    for number in range(options.repeat):
+        for row in (free, starved):
+            with new_cluster(scratch / f"{number}-{row is free}") as cluster:
+                with (
+                    rationed(cluster, OVERLOAD_SHARE)
+                    if row is starved
+                    else contextlib.nullcontext()
+                ):
+                    spent, fenced = cost_of_creation(cluster, OVERLOAD_PARTITIONS)
+                await_every_leader(cluster)
+                row.samples.append(spent)
+                if row is starved:
+                    fencings.samples.append(fenced)
+                cluster.kill(*cluster.processes)
+    return [free, starved, ratio_row("Their ratio", starved, free, "< 2"), fencings]
 
 
 @contextlib.contextmanager
