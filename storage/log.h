@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +35,7 @@ struct LogContext {
   OpenFiles active_segments;
   OpenFiles closed_segments;  // Only those that were just read.
   std::function<void()> on_damage;
+  std::set<std::string> strays;  // Folders that were set aside.
 };
 
 // What becomes of the bytes that a truncation removes.

@@ -111,7 +111,7 @@ Result<> LogDirectory::load_identity() {
 }
 
 Result<> LogDirectory::load_log(const std::string& entry) {
-  if (entry.ends_with(kStraySuffix)) strays_.insert(entry);
+  if (entry.ends_with(kStraySuffix)) context_.strays.insert(entry);
   auto name = partition_in(entry);
   if (!name) return {};
   const auto names = world_.disk.list(entry);
@@ -176,7 +176,7 @@ std::string LogDirectory::set_aside(PartitionId id) {
   std::string aside =
       name_aside(logs_.at(id)->name().to_string(), world_.random.next(), kStraySuffix);
   retire(id, aside);
-  strays_.insert(aside);
+  context_.strays.insert(aside);
   return aside;
 }
 
@@ -197,6 +197,20 @@ void LogDirectory::retire(PartitionId id, const std::string& new_name) {
       finish_if_settled();
     });
   }));
+}
+
+void LogDirectory::probe_for_room() {
+  constexpr const char* kProbeFile = "room-probe";
+  constexpr size_t kProbeWords = (1 << 20) / sizeof(int64_t);
+  if (closing_ || std::ranges::count(writes_, kProbeFile, &Write::name) > 0) return;
+  write({kProbeFile, Words(kProbeWords), [this](bool written) {
+           if (!written) return;
+           root_.discard_if([](const std::string& name) { return name == kProbeFile; });
+           // A log that is waiting for a file keeps trying, and finds out by itself.
+           for (const auto& [id, log] : logs_) {
+             if (log->has_folder_ && !log->writing_behind_) log->refusal_.reset();
+           }
+         }});
 }
 
 void LogDirectory::close(BrokerEpoch epoch, Task done) {

@@ -46,7 +46,11 @@ class LogDirectory {
   // Like `remove`, but the files are kept, in a folder whose name it returns.
   std::string set_aside(PartitionId id);
   // The folders that were set aside, by this process or by an earlier one.
-  const std::set<std::string>& strays() const { return strays_; }
+  const std::set<std::string>& strays() const { return context_.strays; }
+
+  // Tries to write a file larger than most batches. If it can, no log refuses writes any more. An
+  // idle log would never find that out by itself.
+  void probe_for_room();
 
   // Syncs everything, then marks the stop as clean unless the epoch is invalid or a log is
   // damaged. Call it once writing has stopped. It calls back even on a full disk.
@@ -84,7 +88,6 @@ class LogDirectory {
   Uuid cluster_id_;
   BrokerEpoch clean_stop_epoch_;
   std::map<PartitionId, std::unique_ptr<Log>> logs_;
-  std::set<std::string> strays_;
 
   // Of the logs whose folders are still being renamed. A new log of that name comes after that.
   std::multimap<std::string, std::shared_ptr<Strand>> retiring_;

@@ -14,18 +14,26 @@ constexpr Duration kWriteRetryDelay = 250ms;
 }  // namespace
 
 void Log::make_folder() {
-  auto make = [&disk = world_.disk, marks = marks_.file_name(),
-               tag = world_.random.next()](const Folder& folder) -> Result<> {
+  const auto moved = std::make_shared<bool>(false);
+  const std::string aside = name_aside(name_.to_string(), world_.random.next(), kStraySuffix);
+  auto make = [&disk = world_.disk, marks = marks_.file_name(), aside,
+               moved](const Folder& folder) -> Result<> {
     // A folder without marks was never synced, or is not ours. In case of the latter, it is kept.
     if (const auto found = folder.list(); found && !found->empty()) {
-      TRY(disk.rename(folder.path(), name_aside(folder.path(), tag, kStraySuffix)));
+      TRY(disk.rename(folder.path(), aside));
+      *moved = true;
     }
     TRY(folder.make());
     TRY(folder.create(marks));
     return {};
   };
   files_.touch_parent();
-  files_.change(std::move(make), [this](const Result<>& made) {
+  files_.change(std::move(make), [this, aside, moved](const Result<>& made) {
+    if (*moved) {
+      context_.strays.insert(aside);
+      world_.events.emit(EventKind::log_set_aside, name_,
+                         "sets a folder aside as {}: it has this log's name, and is no log", aside);
+    }
     if (!made) {
       const bool is_news = !refusal_;
       note_refusal(made.error());

@@ -3,14 +3,25 @@
 #include "proto/convert.h"
 
 namespace highwater {
+namespace {
+
+bool may_follow_from_success(ErrorCode code) {
+  return code == ErrorCode::topic_already_exists || code == ErrorCode::invalid_partitions ||
+         code == ErrorCode::unknown_topic_or_partition ||
+         code == ErrorCode::no_reassignment_in_progress;
+}
+
+}  // namespace
 
 ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handlers handlers)
     : world_(world),
       settings_(settings),
       handlers_(std::move(handlers)),
       guard_(world, settings),
+      silent_since_(world.clock.now()),
       heartbeat_(world.clock, [this] { send_heartbeat(); }),
-      ticker_(world.clock) {
+      ticker_(world.clock, settings.heartbeat_interval,
+              [this](Duration stalled) { tick(stalled); }) {
   for (const auto& [id, address] : settings.voters) {
     const NodeId voter = id;
     streams_.try_emplace(voter, world, address, Service::controller,
@@ -20,7 +31,6 @@ ControllerLink::ControllerLink(World& world, const NodeSettings& settings, Handl
                                                 on_message(voter, message);
                                               }});
   }
-  ticker_.repeat(settings.heartbeat_interval, [this] { tick(); });
 }
 
 void ControllerLink::ask(pb::ControllerRequest request, Duration timeout, Answer answer) {
@@ -33,7 +43,12 @@ void ControllerLink::ask(pb::ControllerRequest request, Duration timeout, Answer
   *question.message.mutable_request() = std::move(request);
   question.deadline = world_.clock.now() + timeout;
   question.answer = std::move(answer);
-  if (active_.valid()) send(active_, question.message);
+  if (active_.valid()) send(active_, question);
+}
+
+void ControllerLink::send(NodeId voter, Question& question) {
+  ++question.times_sent;
+  send(voter, question.message);
 }
 
 void ControllerLink::send(NodeId voter, pb::ToController message) {
@@ -41,13 +56,30 @@ void ControllerLink::send(NodeId voter, pb::ToController message) {
   streams_.at(voter).send(message);
 }
 
-void ControllerLink::tick() {
-  // Standby controllers say nothing, so their silence matters only when nobody else speaks.
+// A new stream may cost both ends a snapshot, so a controller that is only slow must not be dialled
+// again and again. Each time that a stream which worked is given up, the next gets twice as long.
+void ControllerLink::redial_if_silent(Duration stalled) {
+  constexpr int kMaxBackoff = 16;
+  const Instant now = world_.clock.now();
+  silent_since_ = std::min(silent_since_ + stalled, now);
+  if (now > backoff_ends_) backoff_ = 1;
   const Duration patience =
       std::max(settings_.session_timeout / 2, settings_.heartbeat_interval * 2);
-  if (!heard_within(patience)) {
-    for (auto& [voter, stream] : streams_) stream.redial_if_silent_for(patience);
+  // Standby controllers say nothing, so their silence matters only when nobody else speaks.
+  if (now - silent_since_ <= patience) return;
+  for (auto& [voter, stream] : streams_) {
+    if (voter != active_) {
+      stream.redial_if_silent_for(patience);
+    } else if (now - silent_since_ > patience * backoff_) {
+      backoff_ = std::min(2 * backoff_, kMaxBackoff);
+      backoff_ends_ = now + 2 * kMaxBackoff * patience;
+      stream.redial();
+    }
   }
+}
+
+void ControllerLink::tick(Duration stalled) {
+  redial_if_silent(stalled);
   send_heartbeat();
 
   for (auto it = questions_.begin(); it != questions_.end();) {
@@ -71,7 +103,8 @@ pb::ToController ControllerLink::heartbeat() const {
 }
 
 void ControllerLink::send_heartbeat() {
-  const pb::ToController message = heartbeat();
+  pb::ToController message = heartbeat();
+  handlers_.add_reports(*message.mutable_heartbeat());
   const bool searching = !active_.valid() || !heard_within(settings_.heartbeat_interval * 2);
   for (auto& [voter, stream] : streams_) {
     if (searching || voter == active_) send(voter, message);
@@ -93,13 +126,15 @@ void ControllerLink::on_message(NodeId voter, const pb::ToBroker& message) {
 
   const Term term(message.term());
   if (term < term_) return;
-  last_heard_ = world_.clock.now();
+  silent_since_ = world_.clock.now();
+  if (!message.snapshot_follows()) last_heard_ = silent_since_;  // Stale metadata earns no lease.
   if (term > term_ || voter != active_) {
     term_ = term;
     active_ = voter;
     active_id_ = NodeId(message.controller());
+    handlers_.on_connected();
     send_heartbeat();
-    for (const auto& [number, question] : questions_) send(voter, question.message);
+    for (auto& [number, question] : questions_) send(voter, question);
   }
   if (message.has_metadata()) on_metadata(voter, message.metadata());
   if (message.has_reply()) on_reply(message.reply());
@@ -119,6 +154,12 @@ void ControllerLink::on_reply(const pb::ControllerReply& reply) {
   if (!question) return;
   const auto code = static_cast<ErrorCode>(reply.error());
   if (code == ErrorCode::none) return question.mapped().answer(reply);
+  // An earlier controller may have made the change, and died before it replied.
+  if (question.mapped().times_sent > 1 && may_follow_from_success(code)) {
+    return question.mapped().answer(
+        refuse(ErrorCode::request_timed_out,
+               "The controller changed, and the request may have succeeded."));
+  }
   question.mapped().answer(refuse(code, "{}", reply.message()));
 }
 
