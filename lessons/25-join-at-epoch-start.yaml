@@ -14,6 +14,7 @@ script:
   - kill 1
   - say Broker 2 leads, and has not heard that the record is committed.
   - await leader orders 2
+  - wait 500ms
 moral: >
   To join, a follower must also reach the offset at which the leader's epoch began.
 code:

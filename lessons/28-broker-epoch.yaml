@@ -10,6 +10,7 @@ fixed:
   safeguard.broker-epoch: on
 script:
   - stop 3
+  - wait 100ms
   - write orders a
   - delay 1 --from controllers --one-way --by 600ms
   - restart 3

@@ -93,7 +93,9 @@ Result<std::shared_ptr<File>> PosixDisk::open_file(const std::string& path, int 
   if (!file.valid() || ::fstat(file.get(), &status) != 0) {
     return fail("cannot open {}: {}", whole, error_text());
   }
-  return std::make_shared<PosixFile>(&loop_, whole, std::move(file), status.st_size);
+  // Only start-up opens files in a turn. It opens them faster than a worker would close them.
+  Loop* closer = loop_.in_turn() ? nullptr : &loop_;
+  return std::make_shared<PosixFile>(closer, whole, std::move(file), status.st_size);
 }
 
 Result<> PosixDisk::make_directory(const std::string& path) {

@@ -75,7 +75,7 @@ def test_a_flip_in_a_stopped_leaders_closed_segment_is_repaired_and_never_served
 def test_a_flip_under_a_running_leader_is_never_served(open_shop):
     shop = open_shop()
     write_values(shop.client)
-    shop.write(b"last")
+    shop.write(b"last" * 1000)  # So that the middle of the file is in a value.
     shop.fault(f"corrupt {shop.leader}")
 
     assert read_with_librdkafka(shop.cluster) == VALUES

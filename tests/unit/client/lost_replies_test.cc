@@ -56,6 +56,23 @@ TEST_P(LostTopicMessage, ChangesThatWorkedSucceed) {
   EXPECT_EQ(failure_of(describe("refunds")).code, ErrorCode::unknown_topic_or_partition);
 }
 
+TEST(LostReply, OfAControllerThatDiesDoesNotFailAChangeThatWorked) {
+  Story cluster;
+  AdminApp admin{cluster};
+  EXPECT_OK(admin.call<ClusterDescription>(&AdminCore::describe_cluster));
+  const auto call_with_loss = [&](auto method, const auto& argument) {
+    const NodeId controller = cluster.checker.active_controller();
+    cluster.fault(fmt::format("isolate {} --from brokers --one-way", controller));
+    cluster.scheduler.after(200ms, [&] { cluster.fault(fmt::format("kill {}", controller)); });
+    Answer<> answer = admin.call(method, argument);
+    cluster.fault("heal");
+    cluster.run_for(3s);
+    return answer;
+  };
+  EXPECT_OK(call_with_loss(&AdminCore::create_topic, NewTopic{"orders", 1, 3}));
+  EXPECT_OK(call_with_loss(&AdminCore::delete_topic, std::string("orders")));
+}
+
 TEST_P(LostTopicMessage, ChangesThatWereNeverPossibleFail) {
   EXPECT_EQ(failure_of(call_with_loss(&AdminCore::create_topic, NewTopic{"orders", 1, 3})).code,
             ErrorCode::topic_already_exists);

@@ -14,7 +14,8 @@ TEST(Safeguard, JoinAtEpochStart) {
     ASSERT_TRUE(cluster.commit(orders, "a"));  // Once broker 3 has left the ISR.
 
     cluster.fault("kill 1");  // Before broker 2 learns that the high watermark is past 0.
-    ASSERT_TRUE(cluster.await_leader(orders, 2));  // Broker 3 fetches from offset 0.
+    ASSERT_TRUE(cluster.await_leader(orders, 2));
+    cluster.run_for(500ms);  // Broker 3 fetches from offset 0.
   });
 }
 
@@ -57,6 +58,7 @@ TEST(Safeguard, BrokerEpoch) {
   tell_both_ways("broker-epoch", "Complete", [](Story& cluster) {
     const auto orders = cluster.create_partition("orders");
     cluster.fault("stop 3");
+    ASSERT_TRUE(cluster.run_until([&] { return !cluster.machine(3).node(); }));
     ASSERT_TRUE(cluster.commit(orders, "a"));
     cluster.fault("delay 1 --from controllers --one-way --by 600ms");
     cluster.fault("restart 3");
