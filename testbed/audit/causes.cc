@@ -37,6 +37,11 @@ Explanation explain(Cause cause) {
     case topic_vanished:
       return {Kind::lost, "broker", "Their topic is gone, and nobody deleted it.",
               "A majority of the controllers must keep their disks."};
+    case deleted_early:
+      return {Kind::lost, "broker",
+              "A broker whose clock was ahead deleted them before retention.ms had passed.",
+              "Keep the brokers' clocks right, or set retention.ms=-1 and limit the topic by "
+              "retention.bytes."};
     case retried:
       return {
           Kind::duplicated, "producer",

@@ -13,6 +13,7 @@ enum class Cause {
   never_synced,
   last_copy_lost,
   topic_vanished,
+  deleted_early,
   retried,
   resent,
   reprocessed,

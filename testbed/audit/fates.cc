@@ -1,7 +1,7 @@
 // Sets each attempt against the log that its partition has in the end.
 
 #include "proto/kafka/marker.h"
-#include "testbed/audit/history.h"
+#include "testbed/audit/deletions.h"
 
 namespace highwater::audit {
 namespace {
@@ -151,6 +151,7 @@ class LogCheck {
   bool settle_missing() {
     const FinalLog* log = partition_.final;
     const bool deleted = !log && history_.deleted_topics.contains(partition_.id.topic);
+    const Deletions deletions(partition_);
     bool uncommitted = false;
     Offset accounted;
     for (const uint32_t number : partition_.placed) {
@@ -172,7 +173,8 @@ class LogCheck {
           its = Fate::aborted;
         } else if (may_be_there && (deleted || offset < partition_.start ||
                                     (partition_.compacted && log && offset < log->end))) {
-          its = repeats ? Fate::repeat : Fate::removed;
+          const bool early = offset < partition_.start && deletions.premature(attempt, offset);
+          its = repeats ? Fate::repeat : early ? Fate::deleted_early : Fate::removed;
         }
       }
     }

@@ -70,6 +70,7 @@ class History::FileReader {
     topic.name = entry.partition.topic;
     attempts_.push_back(&topic.tries.emplace_back(
         Try{.time = time_,
+            .timestamp = header.max_timestamp,
             .block = block_,
             .file = file_,
             .partition = history_.partition_in(topic, {entry.topic, entry.partition.index}),
@@ -127,6 +128,15 @@ class History::FileReader {
     if (entry.kind == "topic_deleted") history_.deleted_topics.insert(entry.topic);
     if (entry.kind == "compacted") history_.by_id_[id].compacted = true;
     if (entry.kind == "elected_uncleanly") history_.by_id_[id].unclean_elections.push_back(time_);
+  }
+
+  void take(const ledger::DeletionRequested& entry) {
+    Offset& highest = history_.by_id_[entry.partition].deletion_requested;
+    highest = std::max(highest, entry.before);
+  }
+
+  void take(const ledger::SegmentsDeleted& entry) {
+    history_.by_id_[entry.partition].deletions.push_back({entry, time_});
   }
 
   void take(const ledger::FaultBegan& entry) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // The ledger, condensed so that ten million records fit in memory: 25 bytes for each record, and
-// 56 for each batch.
+// 64 for each batch.
 
 #include <algorithm>
 #include <deque>
@@ -18,7 +18,8 @@ enum class Fate : uint8_t {
   absent,    // It never reached a log, or was cut from it.
   replaced,  // Likewise, and the log has another record there.
   visible,
-  removed,  // It was committed, and then retention, compaction or a deletion took it.
+  removed,        // It was committed, and then retention, compaction or a deletion took it.
+  deleted_early,  // It was committed, and a broker whose clock was ahead took it for expired.
   aborted,
   repeat,   // Another attempt accounts for its place in the log, as after an idempotent retry.
   unknown,  // Its partition has no leader, or it is not committed yet.
@@ -38,7 +39,8 @@ struct Sender {
 // One attempt to write one batch.
 struct Try {
   Time time;
-  Offset offset;  // None if it reached no log.
+  WallTime timestamp;  // Of its newest record.
+  Offset offset;       // None if it reached no log.
   uint64_t block : 44 = 0;
   uint64_t file : 20 = 0;
   uint32_t first = 0;  // Where its records begin in the topic's lists.
@@ -79,6 +81,10 @@ struct Serving {
   const std::string* client = nullptr;
 };
 
+struct Deletion : ledger::SegmentsDeleted {
+  Time time;
+};
+
 struct Commit {
   Time time;
   Offset offset;
@@ -97,6 +103,8 @@ struct Partition {
   std::map<LeaderEpoch, Reign> reigns;
   std::vector<Time> unclean_elections;
   bool compacted = false;
+  Offset deletion_requested{0};  // Below this offset.
+  std::vector<Deletion> deletions;
   std::deque<Serving> servings;
   std::map<std::string, GroupOnPartition> groups;
 

@@ -4,6 +4,7 @@
 
 #include "base/lookup.h"
 #include "base/setting_text.h"
+#include "testbed/audit/deletions.h"
 #include "testbed/audit/findings.h"
 
 namespace highwater::audit {
@@ -15,7 +16,9 @@ class ProducerCheck {
  public:
   ProducerCheck(const History& history, const Options& options, const Topic& topic,
                 Findings& findings)
-      : history_(history), options_(options), topic_(topic), findings_(findings) {}
+      : history_(history), options_(options), topic_(topic), findings_(findings) {
+    for (const Partition& partition : topic.partitions) deletions_.emplace_back(partition);
+  }
 
   Result<> run(Report& report) {
     auto sent = ids_listed(options_.sent, topic_.name);
@@ -72,18 +75,30 @@ class ProducerCheck {
     visible_.clear();
     for (const Copy& copy : copies) {
       const Fate fate = topic_.fate(copy);
-      stored = stored || fate == Fate::visible || fate == Fate::removed || fate == Fate::unknown;
+      stored = stored || fate == Fate::visible || fate == Fate::removed ||
+               fate == Fate::deleted_early || fate == Fate::unknown;
       if (fate == Fate::visible) visible_.push_back(copy);
       if (fate == Fate::aborted || fate == Fate::repeat || !was_confirmed(copy, copies)) continue;
       if (fate == Fate::unknown && sender(copy).transactional) continue;
       ++acknowledged;
-      if (fate != Fate::absent && fate != Fate::replaced) continue;
-      if (!std::exchange(lost, true) || !has_id) findings_.add(topic_, copy, loss_of(copy));
+      if (fate != Fate::absent && fate != Fate::replaced && fate != Fate::deleted_early) continue;
+      if (std::exchange(lost, true) && has_id) continue;
+      findings_.add(topic_, copy, fate == Fate::deleted_early ? deletion_of(copy) : loss_of(copy));
     }
     acknowledged_ += has_id ? std::min<int64_t>(acknowledged, 1) : acknowledged;
     if (acknowledged == 0 && !stored) check_abandoned(copies, listed);
     if (copies.size() == 1 || visible_.empty()) return;
     note_first_sending(copies, has_id ? check_copies_of_id(copies) : check_equal_records(copies));
+  }
+
+  Mishap deletion_of(const Copy& copy) const {
+    const Try& attempt = topic_.try_of(copy);
+    const Time time = deletions_[attempt.partition].premature(attempt, topic_.offset(copy))->time;
+    const auto shifted_clock = [&](const KnownFault& known) {
+      return known.fault.kind == FaultKind::clock && known.fault.by > Duration::zero() &&
+             known.ended.value_or(Time::max()) >= time;
+    };
+    return {Cause::deleted_early, findings_.struck(Time::min(), time, shifted_clock), time};
   }
 
   Mishap loss_of(const Copy& copy) const {
@@ -251,6 +266,7 @@ class ProducerCheck {
   const Options& options_;
   const Topic& topic_;
   Findings& findings_;
+  std::vector<Deletions> deletions_;  // For each partition.
   std::deque<Identity> sent_;
   const KnownFault* last_crash_ = nullptr;
   int64_t acknowledged_ = 0;

@@ -134,8 +134,36 @@ struct FaultEnded {
   void fields(auto& wire) { wire(id), wire(requests_affected); }
 };
 
+// A client asked for the records below an offset to be deleted.
+struct DeletionRequested {
+  PartitionId partition;
+  Offset before;
+
+  void fields(auto& wire) { wire(partition.topic), wire(partition.index), wire(before); }
+};
+
+// A replica deleted segments, and this is what it had to go by.
+struct SegmentsDeleted {
+  PartitionId partition;
+  bool leads = false;
+  Offset from;  // Where its log started before, if it leads.
+  Offset log_start;
+  int64_t bytes_left = 0;
+  int64_t retention_bytes = -1;
+  int64_t retention_ms = -1;
+  bool log_append_time = false;
+  WallTime node_time;  // By its own clock.
+
+  void fields(auto& wire) {
+    wire(partition.topic), wire(partition.index), wire(leads), wire(from), wire(log_start);
+    wire(bytes_left), wire(retention_bytes), wire(retention_ms), wire(log_append_time);
+    wire(node_time);
+  }
+};
+
 // An entry is stored with its place in this list, so new kinds go at the end.
-using Entry = std::variant<Attempt, Placed, Answered, Served, GroupPosition, TransactionEnded, Led,
-                           Noted, FaultBegan, FaultStruck, FaultEnded>;
+using Entry =
+    std::variant<Attempt, Placed, Answered, Served, GroupPosition, TransactionEnded, Led, Noted,
+                 FaultBegan, FaultStruck, FaultEnded, DeletionRequested, SegmentsDeleted>;
 
 }  // namespace highwater::ledger

@@ -6,7 +6,7 @@ namespace highwater::ledger {
 namespace {
 
 constexpr std::string_view kMagic = "HWLEDGER";
-constexpr int32_t kFormat = 1;
+constexpr int32_t kFormat = 2;  // Format 1 lacks the entries about deletions.
 constexpr size_t kHeaderBytes = kMagic.size() + 2 * sizeof(int32_t);
 constexpr size_t kReadAheadBytes = 256 << 10;
 

@@ -118,7 +118,7 @@ class Rig final : public Interposer {
                real.random, real.events, real.safeguards, real.halt} {}
 
   World& world() override { return world_; }
-  void watch(const Node& node) override { tap_.watch(node); }
+  void watch(const Node& node) override { tap_.watch(node, clock_); }
 
  private:
   BoardOrders orders_;

@@ -60,7 +60,7 @@ void Machine::start() {
   life_->process->run([this] {
     if (testbed) life_->tapped.emplace(*testbed, life_->world, id());
     life_->node.emplace(testbed ? life_->tapped->world : life_->world, settings_);
-    if (testbed) life_->tapped->tap.watch(*life_->node);
+    if (testbed) life_->tapped->tap.watch(*life_->node, *life_->process);
     const auto started = life_->node->start();
     if (!started) exit(started.error().message);
   });

@@ -2,6 +2,7 @@
 
 #include "base/lookup.h"
 #include "broker/broker.h"
+#include "proto/kafka/messages/offsets.h"
 #include "testbed/tap/tapped_connection.h"
 
 namespace highwater::tap {
@@ -51,12 +52,54 @@ void Tap::note(const Event& event) {
   const PartitionId id = partition_named(image(), event.partition);
   ledger_->add(
       ledger::Noted{std::string(name_of(event.kind)), event.partition, id.topic, event.text});
+  if (event.kind == EventKind::segment_deleted) {
+    shortened_.insert(id);
+    deletions_.request();
+  }
   if (event.kind != EventKind::leading) return;
   const storage::Log& log = log_of(id);
+  log_starts_[id] = log.start();
   ledger_->add(ledger::Led{id,
                            event.partition.topic,
                            image().partition(id)->leader_epoch,
                            {log.last_epoch(), log.end()}});
+}
+
+void Tap::note_deleted_segments() {
+  const Broker& broker = *node_->broker();
+  for (const PartitionId id : std::exchange(shortened_, {})) {
+    if (!broker.directory().logs().contains(id)) continue;
+    const storage::Log& log = log_of(id);
+    const TopicSettings& settings = log.settings();
+    const bool leads = broker.replicas() && broker.replicas()->find_leader(id) != nullptr;
+    const Offset from = std::exchange(log_starts_[id], log.start());
+    ledger_->add(ledger::SegmentsDeleted{
+        .partition = id,
+        .leads = leads,
+        .from = leads ? from : kNoOffset,
+        .log_start = log.start(),
+        .bytes_left = static_cast<int64_t>(log.size_bytes()),
+        .retention_bytes = settings.retention_bytes,
+        .retention_ms = settings.retention_time.count(),
+        .log_append_time = settings.timestamp_type == TimestampType::log_append_time,
+        .node_time = node_clock_->wall_time()});
+  }
+}
+
+// On arrival, because a deletion takes effect even if its reply is a timeout or never leaves.
+void Tap::note_deletion_request(const Bytes& frame) {
+  const auto request = kafka::decode_request<kafka::DeleteRecordsRequest>(frame);
+  if (!request) return;
+  for (const auto& [topic, partitions] : request->topics) {
+    for (const auto& [index, offset] : partitions) {
+      const PartitionId id = partition_named(image(), {topic, index});
+      if (!node_->broker()->directory().logs().contains(id)) continue;
+      // No offset means all that is committed, and one beyond the log is refused.
+      const Offset end = log_of(id).end();
+      if (offset > end) continue;
+      ledger_->add(ledger::DeletionRequested{id, offset == kNoOffset ? end : offset});
+    }
+  }
 }
 
 }  // namespace highwater::tap

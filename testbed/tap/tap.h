@@ -4,6 +4,7 @@
 // that are for requests. The real testbed and the simulated one share it.
 
 #include <map>
+#include <set>
 
 #include "base/world.h"
 #include "broker/node.h"
@@ -26,7 +27,11 @@ class Tap final : public Network {
   // It must outlive the node. The ledger may be null.
   Tap(const World& world, NodeId self, Orders& orders, ledger::Writer* ledger, Cover cover = {});
 
-  void watch(const Node& node) { node_ = &node; }
+  // That clock is the one that the node reads, which a fault may have shifted.
+  void watch(const Node& node, const Clock& node_clock) {
+    node_ = &node;
+    node_clock_ = &node_clock;
+  }
 
   Result<> listen(const Address& address, size_t max_frame_bytes, Acceptor acceptor) override;
   std::unique_ptr<Connection> connect(const Address& address, size_t max_frame_bytes) override {
@@ -39,6 +44,8 @@ class Tap final : public Network {
   const Image& image() const { return node_->image(); }
   const storage::Log& log_of(PartitionId id) const;
   void note(const Event& event);
+  void note_deleted_segments();
+  void note_deletion_request(const Bytes& frame);
 
   Clock& clock_;
   Network& network_;
@@ -47,6 +54,10 @@ class Tap final : public Network {
   ledger::Writer* ledger_;
   Cover cover_;
   const Node* node_ = nullptr;
+  const Clock* node_clock_ = nullptr;
+  std::map<PartitionId, Offset> log_starts_;  // As of the last election or deletion here.
+  std::set<PartitionId> shortened_;           // In this turn.
+  EndOfTurn deletions_{clock_, [this] { note_deleted_segments(); }};
   std::map<const Connection*, TappedConnection*> connections_;  // By what the broker holds.
 };
 

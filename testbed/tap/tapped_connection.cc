@@ -1,6 +1,7 @@
 #include "testbed/tap/tapped_connection.h"
 
 #include "proto/kafka/messages/cluster.h"
+#include "proto/kafka/messages/offsets.h"
 #include "testbed/faults/requests.h"
 
 namespace highwater::tap {
@@ -93,6 +94,7 @@ void TappedConnection::on_message(Bytes request) {
     witness_->on_produce(tap_.image(), pending.header, *produce, order ? order->id : 0);
   }
   if (doomed_) return;
+  if (witness_ && api == kafka::DeleteRecordsRequest::kApi.key) tap_.note_deletion_request(request);
   if (witness_ && Witness::needs_request(api)) pending.request = request;
   const bool takes_effect = !order || carry_out(*order, pending, request, produce);
   if (awaits_reply && (takes_effect || pending.refusal)) pending_.push_back(std::move(pending));

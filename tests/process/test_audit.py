@@ -98,6 +98,16 @@ def test_a_truncated_record_stays_lost_when_retention_passes_its_offset(shop):
     assert shop.audit("--allow", "lost")["verdict"] == "ok"
 
 
+def test_what_a_leader_with_a_fast_clock_deletes_is_lost(shop):
+    shop.write(b"1", b"2")
+    shop.fault(f"clock {shop.leader} --by 192h")
+    await_start(shop, 2)
+    shop.heal()
+    report = shop.audit()
+    assert summary(report) == ("failed", 2, {"lost": 2})
+    assert report["findings"][0]["fault"] == f"clock {shop.leader} --by 192h"
+
+
 def test_the_ledger_survives_a_wipe(shop):
     shop.write(b"1", b"2")
     shop.fault("wipe leader:orders/0")

@@ -47,11 +47,27 @@ TEST(SimulatedAudit, CountsWhatASplitBrainLoses) {
   EXPECT_EQ(report.findings.front().examples.front().value, "gone");
 }
 
+TEST(Ledger, OfTheFirstFormatIsRead) {
+  using namespace std::string_literals;
+  sim::SimCluster cluster({.brokers = 1});
+  const auto file = cluster.machine(1).disk.create("ledger").value();
+  const std::string header = "HWLEDGER\0\0\0\1\0\0\0\1"s;
+  const std::string length = "\0\0\0\0\0\0\0\15"s;
+  const std::string fault_7_struck = "\11\0\0\0\0\0\0\0\0\0\0\0\7"s;
+  ASSERT_TRUE(file->append(Chain(Bytes(header + length + fault_7_struck))));
+
+  int32_t struck = 0;
+  ASSERT_TRUE(ledger::Reader::open(file)->read_block([&](ledger::Time, const ledger::Entry& entry) {
+    struck = std::get<ledger::FaultStruck>(entry).id;
+  }));
+  EXPECT_EQ(struck, 7);
+}
+
 TEST(Ledger, OfANewerFormatIsRefusedByName) {
   sim::SimCluster cluster({.brokers = 1});
   const auto file = cluster.machine(1).disk.create("ledger").value();
-  ASSERT_TRUE(file->append(Chain(Bytes(std::string("HWLEDGER\0\0\0\2\0\0\0\1", 16)))));
-  EXPECT_THAT(ledger::Reader::open(file).error().message, testing::HasSubstr("format 2 is newer"));
+  ASSERT_TRUE(file->append(Chain(Bytes(std::string("HWLEDGER\0\0\0\3\0\0\0\1", 16)))));
+  EXPECT_THAT(ledger::Reader::open(file).error().message, testing::HasSubstr("format 3 is newer"));
 }
 
 }  // namespace
