@@ -44,7 +44,6 @@ Result<> Stage::prepare() {
   for (const Lesson::Topic& topic : lesson_.topics) TRY(create(topic, 20s));
   const std::string* flush = lookup(setup_.topic, "flush.messages");
   cluster_.appends_are_synced = flush && *flush == "1";
-  cluster_.checker.records_expire = true;
   began_ = cluster_.scheduler.now();
   return {};
 }

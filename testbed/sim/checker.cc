@@ -131,7 +131,6 @@ void Checker::on_latest_offset(PartitionId id, NodeId broker, LeaderEpoch epoch,
 }
 
 void Checker::on_event(const Event& event) {
-  if (event.kind == EventKind::elected_uncleanly) unclean_.insert(event.partition);
   if (event.kind != EventKind::leading) return;
   if (const TopicState* topic = image_.topic(event.partition.topic)) {
     suspects_.insert({topic->id, event.partition.index});
@@ -171,16 +170,36 @@ void Checker::observe_controller(const Machine& machine) {
 void Checker::observe_broker(Machine& machine) {
   for (const auto& [id, log] : machine.node()->broker()->directory().logs()) {
     Partition* partition = find(id);
-    if (!partition || log->busy()) continue;
-    History& known = partition->history;
+    if (!partition) continue;
+    if (log->busy()) {
+      partition->truncating.insert(machine.id());
+      continue;
+    }
+    if (partition->truncating.contains(machine.id())) suspects_.insert(id);
+    partition->truncating.erase(machine.id());
+    const History& known = partition->history;
+    const Offset known_before = known.end();
     while (partition->promised && !violation_ && known.end() < log->high_watermark()) {
       auto batch = partition->cursors[machine.id()].seek(machine.disk, log->name(), known.end());
       if (!batch) break;  // Damaged here, so another replica has to show it.
       if (losses_.ever_flipped(machine.id(), id)) batch->leader_epoch = kNoEpoch;  // Has no CRC.
       witness(id, *batch, History::Evidence::high_watermark, machine.id());
     }
-    if (records_expire) known.note_deleted_below(log->start());
+    if (known.end() > known_before && has_short_replica(id)) suspects_.insert(id);
+    observe_leader(machine, id, *log);
+    check_log_start(*partition, machine.id(), log->start());
   }
+}
+
+// A cheap hint that the disks are worth reading now. A follower soon hides such a gap by fetching.
+bool Checker::has_short_replica(PartitionId id) const {
+  const PartitionState& state = *image_.partition(id);
+  return std::ranges::any_of(state.replicas, [&](NodeId replica) {
+    if (!state.isr.contains(replica) && !state.elr.contains(replica)) return false;
+    const Broker* broker = running_broker(machines_.at(replica));
+    const auto* log = broker ? lookup(broker->directory().logs(), id) : nullptr;
+    return log && (*log)->end() < history(id)->end() && !losses_.recovering(replica, id);
+  });
 }
 
 void Checker::begin_history(Partition& partition, const PartitionName& name) {
@@ -205,7 +224,7 @@ void Checker::adopt(const CommittedImage& newer) {
     partition.history.compacts |=
         defaults.with(newer.image.topic(id.topic)->settings).value_or(defaults).cleanup.compacts;
     if (before && *before == state) continue;
-    if (unclean_.contains(partition.name)) partition.promised = false;
+    if (before) check_election(partition, *before, state, newer.image);
     suspects_.insert(id);
   }
   image_ = newer.image;
@@ -232,7 +251,7 @@ void Checker::check(PartitionId id) {
   std::map<NodeId, StoredLog> logs;
   for (const NodeId replica : state.replicas) {
     StoredLog log = StoredLog::read(machines_.at(replica).disk, id.topic, partition->name);
-    if (records_expire) partition->history.note_deleted_below(log.start);
+    check_log_start(*partition, replica, log.start);
     if (!losses_.recovering(replica, id)) logs[replica] = std::move(log);
   }
 

@@ -2,15 +2,22 @@
 
 // Tests the invariants of docs/replication.md while a cluster runs. Its evidence is what clients
 // were told and the bytes on each disk. What a broker believes, such as its high watermark, counts
-// only as a claim to hold it to. It does not know which safeguards are on.
+// only as a claim to hold it to. It does not know which safeguards are on. What may
+// excuse a loss, an unclean election or a rising log start, is worked out in checker_excuses.cc.
 
 #include <map>
 #include <optional>
 #include <set>
 
+#include "proto/kafka/served.h"
 #include "testbed/sim/history.h"
 #include "testbed/sim/losses.h"
+#include "testbed/sim/retention.h"
 #include "testbed/sim/violation.h"
+
+namespace highwater::storage {
+class Log;
+}
 
 namespace highwater::sim {
 
@@ -45,6 +52,14 @@ class Checker {
   int64_t committed_records() const;  // By producers, not by coordinators.
   bool was_recreated(const std::string& topic) const { return deleted_.contains(topic); }
   Losses& losses() { return losses_; }
+  // Whether a leader's clock was ahead, so that it may have deleted records before their time.
+  bool had_fast_leader(const PartitionName& name) const;
+  // The first batch that nothing but such a clock could have deleted by now, or null.
+  const History::Entry* first_unexpired(const PartitionName& name) const;
+
+  // From operators, before they send the request.
+  void on_request(const kafka::DeleteRecordsRequest& request);
+  void on_request(const kafka::ElectLeadersRequest& request);
 
   // From clients.
   void on_acknowledged(PartitionId id, NodeId broker, const kafka::Batch& batch);
@@ -60,21 +75,39 @@ class Checker {
   void check_all();
   void check_finally();  // Once every replica has caught up.
 
-  bool records_expire = false;  // Whether retention or DeleteRecords may shorten a log.
+  // Also set once a leader's clock is so far ahead that it forgets producers and idle groups.
   bool producers_expire = false;
 
  private:
+  // A topic's settings as one broker has heard of them.
+  struct KnownSettings {
+    std::optional<Properties> given;
+    std::optional<TopicSettings> parsed;
+  };
+
   struct Partition {
     PartitionName name;
     History history;
     std::map<LeaderEpoch, NodeId> leaders;
     std::map<NodeId, LogCursor> cursors;
     Offset latest_reported;
-    bool promised = true;  // Until an unclean election.
+    std::map<NodeId, KnownSettings> settings;
+    NodeSet truncating;
+    Retention by_leaders_clock;
+    Retention by_true_time;
+    bool had_fast_leader = false;
+    bool unclean_election_requested = false;
+    bool promised = true;  // Until an unclean election that was allowed.
   };
 
   void observe_controller(const Machine& machine);
   void observe_broker(Machine& machine);
+  void observe_leader(const Machine& machine, PartitionId id, const storage::Log& log);
+  void check_log_start(Partition& partition, NodeId broker, Offset start);
+  void check_election(Partition& partition, const PartitionState& before,
+                      const PartitionState& after, const Image& newer);
+  bool allows_unclean_election(const Image& image, TopicId topic) const;
+  bool has_short_replica(PartitionId id) const;
   void adopt(const CommittedImage& newer);
   void begin_history(Partition& partition, const PartitionName& name);
   Partition* find(PartitionId id);
@@ -95,8 +128,9 @@ class Checker {
   std::map<Term, NodeId> controllers_;
 
   std::map<PartitionId, Partition> partitions_;
-  std::set<PartitionName> unclean_;  // An election there was decided, though perhaps not committed.
-  int64_t unpromised_records_ = 0;   // Acknowledged after such an election, and in no history.
+  // By name, because a late request also reaches a topic that was created again.
+  std::map<PartitionName, Offset> deletions_requested_;
+  int64_t unpromised_records_ = 0;  // Acknowledged after an unclean election, and in no history.
   std::set<std::string> deleted_;
   std::set<PartitionId> suspects_;  // To be checked when this turn ends.
 };

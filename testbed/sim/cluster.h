@@ -72,6 +72,7 @@ class SimCluster {
                                           int16_t version = Request::kApi.newest) {
     std::optional<Result<typename Request::Response>> answer;
     const auto client = add_client();
+    if constexpr (requires { checker.on_request(request); }) checker.on_request(request);
     client->send(
         broker, request, 40s, [&](auto response) { answer = std::move(response); }, version);
     run_until([&] { return answer.has_value(); });

@@ -54,6 +54,8 @@ Verdict History::add(const StoredBatch& batch, const Witness& witness) {
   }
   for (auto next = entries_.find(end_); next != entries_.end() && next->first == end_; ++next) {
     end_ = next->second.header.end_offset();
+    next->second.bytes_below = bytes_;
+    bytes_ += static_cast<int64_t>(next->second.header.size);
     TRY(take_in_order(next->second));
   }
   for (const Claim& claim : std::exchange(early_claims_, {})) TRY(add(claim));
@@ -119,6 +121,10 @@ const History::Entry* History::entry_holding(Offset offset) const {
   if (next == entries_.begin()) return nullptr;
   const Entry& entry = std::prev(next)->second;
   return offset < entry.header.end_offset() ? &entry : nullptr;
+}
+
+int64_t History::bytes_below(Offset offset) const {
+  return offset < end_ ? entry_holding(offset)->bytes_below : bytes_;
 }
 
 const History::Entry* History::oldest_open() const {

@@ -43,7 +43,8 @@ class History {
     std::vector<kafka::Record> records;
     Witness witness;
     Fate fate = Fate::open;
-    Offset marker;  // That ended its transaction.
+    Offset marker;            // That ended its transaction.
+    int64_t bytes_below = 0;  // Of all earlier batches, once those are known.
   };
 
   Verdict add(const StoredBatch& batch, const Witness& witness);
@@ -61,10 +62,12 @@ class History {
   Offset deleted_below() const { return deleted_below_; }
   int64_t records() const { return records_; }  // Markers aside.
   Offset end() const { return end_; }           // All below it is known.
+  int64_t bytes_below(Offset offset) const;     // Of the whole batches, as they were first written.
   const Entry* entry_holding(Offset offset) const;
   const Entry* oldest_open() const;  // The first batch of a transaction that has no marker yet.
   // The first record from there on that no consumer may miss, or else the end.
   Offset next_required(Offset from) const;
+  bool may_be_compacted_away(const Entry& entry, const kafka::Record& record) const;
 
   bool compacts = false;
   bool producers_expire = false;  // Then a retry may rightly be stored twice.
@@ -86,7 +89,6 @@ class History {
   Verdict take_in_order(Entry& entry);
   Verdict follow_sequence(const kafka::BatchHeader& batch);
   void decide(Entry& entry, Fate fate);
-  bool may_be_compacted_away(const Entry& entry, const kafka::Record& record) const;
   bool may_be_remains(const StoredBatch& batch) const;
   Result<const Remains*, Breach> remains_in(const StoredBatch& batch);
   std::optional<bool> holds(const StoredLog& log, Offset offset);
@@ -95,6 +97,7 @@ class History {
   Offset end_{0};
   Offset deleted_below_{0};
   int64_t records_ = 0;
+  int64_t bytes_ = 0;  // Below the end.
   std::vector<Claim> early_claims_;
   std::map<ProducerId, Producer> producers_;
   std::map<std::string_view, std::map<Offset, bool>> versions_;  // Of each key. False: a tombstone.

@@ -41,6 +41,7 @@ const Node* Machine::node() const {
   return life_ && !life_->process->ended() ? &*life_->node : nullptr;
 }
 bool Machine::paused() const { return life_ && life_->process->paused(); }
+WallTime Machine::wall_time() const { return life_->process->wall_time(); }
 
 void Machine::start() {
   wanted_ = true;
@@ -64,6 +65,7 @@ void Machine::start() {
     const auto started = life_->node->start();
     if (!started) exit(started.error().message);
   });
+  if (longest_turn_ > Duration::zero()) merge_events(longest_turn_);
 }
 
 void Machine::stop() {
@@ -129,6 +131,11 @@ void Machine::resume() {
 void Machine::shift_clock(Millis by) {
   clock_error_ += by;
   if (life_) life_->process->wall_clock_error = clock_error_;
+}
+
+void Machine::merge_events(Duration longest_turn) {
+  longest_turn_ = longest_turn;
+  if (life_) life_->process->merge_events(longest_turn, random_.next());
 }
 
 void Machine::slow_disk(Duration by) {

@@ -25,6 +25,8 @@ class Machine {
   const NodeSettings& settings() const { return settings_; }
   const Node* node() const;  // Null while it is down.
   bool paused() const;
+  WallTime wall_time() const;  // By its own clock, while it runs.
+  Millis clock_error() const { return clock_error_; }
   bool is_admitted_voter();  // Its store says that it counts in the quorum.
 
   // From `start` until it is ended on purpose, a node that exits by itself is started again.
@@ -36,7 +38,8 @@ class Machine {
   void pause();
   void resume();
   void shift_clock(Millis by);
-  void slow_disk(Duration by);  // Zero: as fast as it was.
+  void merge_events(Duration longest_turn);  // In this life and all later ones.
+  void slow_disk(Duration by);               // Zero: as fast as it was.
   void fail_syncs(bool failing);
 
   SimDisk disk;
@@ -62,6 +65,7 @@ class Machine {
   std::unique_ptr<Life> life_;
   bool wanted_ = false;
   Millis clock_error_{0};
+  Duration longest_turn_{};
   Duration slowness_{};
   Lifetime lifetime_;
 };

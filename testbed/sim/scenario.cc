@@ -65,6 +65,21 @@ void draw_coordinators(Random& random, Scenario& scenario) {
   settings.transactional_id_expiration = draw_millis(random, 2s, 10s);
 }
 
+// Overrides whatever would keep a run from reaching its focus, or from being judged there.
+void make_room_for_focus(Scenario& scenario) {
+  if (scenario.focus == Focus::none) return;
+  scenario.recreates_topics = scenario.clocks_leap = false;
+  if (scenario.focus == Focus::transactions) {
+    scenario.has_pipeline = true;
+    scenario.has_group = scenario.producers_expire = scenario.coordinators_forget = false;
+    return;
+  }
+  scenario.has_pipeline = scenario.has_group = scenario.cluster.combined = false;
+  scenario.cluster.brokers = std::max(scenario.cluster.brokers, 3);
+  scenario.replication_factor = std::max(scenario.replication_factor, 3);
+  if (scenario.focus == Focus::controller_elections) scenario.cluster.controllers = 3;
+}
+
 }  // namespace
 
 Duration draw_scale(Random& random, Duration least, Duration most) {
@@ -102,6 +117,16 @@ Scenario Scenario::draw(Random& random) {
   scenario.has_pipeline = random.percent(35);
   scenario.producers_expire = random.percent(5);
   scenario.coordinators_forget = random.percent(10);
+  scenario.clocks_leap = random.percent(12);
+  if (random.percent(50)) scenario.longest_turn = draw_scale(random, 50us, 5ms);
+  if (random.percent(28)) {
+    scenario.focus = one_of(random, {Focus::controller_elections, Focus::leader_elections,
+                                     Focus::transactions, Focus::transactions});
+  }
+  make_room_for_focus(scenario);
+  // A slow link between combined nodes would be a fault for the controllers too.
+  scenario.begins_with_flood =
+      random.percent(6) && scenario.replication_factor > 1 && !cluster.combined;
 
   NodeSettings& settings = scenario.settings;
   draw_timeouts(random, settings);
@@ -112,6 +137,12 @@ Scenario Scenario::draw(Random& random) {
   settings.topic_defaults.min_insync_replicas = scenario.lowest_min_isr;
   settings.topic_defaults.unclean_leader_election = random.percent(6);
   if (scenario.producers_expire) settings.producer_id_expiration = draw_millis(random, 1s, 5s);
+  if (scenario.begins_with_flood) {
+    // The link must be what makes a fetch slow, also if each append is synced.
+    scenario.disk_latency = std::min<Duration>(scenario.disk_latency, 4ms);
+    settings.replica_fetch_max_bytes = 400;
+    settings.replica_lag_time_max = draw_millis(random, 3s, 5s);
+  }
 
   Random limits(cluster.seed);
   if (limits.percent(15)) settings.limits.idle_time = draw_millis(limits, 200ms, 5s);

@@ -17,11 +17,17 @@ T one_of(Random& random, std::initializer_list<T> choices) {
 
 inline constexpr char kResults[] = "results";  // The topic that a pipeline writes.
 
+// Some interleavings need several things to go wrong in a set order, which faults at random hardly
+// ever give. So some runs dwell on one part of the system, and have few other faults.
+enum class Focus { none, controller_elections, leader_elections, transactions };
+
 struct Scenario {
+  Focus focus = Focus::none;
   ClusterOptions cluster;
   NodeSettings settings;  // What all nodes share.
   Duration network_latency{};
   Duration disk_latency{};
+  Duration longest_turn{};  // Zero: each event has a turn of its own.
 
   std::set<std::string> inputs;  // The topics that plain producers write.
   int partitions = 1;            // Of each topic.
@@ -34,6 +40,8 @@ struct Scenario {
   bool moves_replicas = false;
   bool has_group = false;
   bool has_pipeline = false;
+  bool begins_with_flood = false;
+  bool clocks_leap = false;  // By more than the default retention.
   bool producers_expire = false;
   bool coordinators_forget = false;  // Offsets and transactional ids expire within the run.
 

@@ -20,6 +20,9 @@ struct Invariant {
 inline constexpr auto kInvariants = std::to_array<Invariant>({
     {"Durable", "An acknowledged record stays at its offset, until retention or compaction"},
     {"Complete", "Every replica that could be elected holds all committed records"},
+    {"Eligible",
+     "A replica that may lack records leads only if the topic or an operator allows it"},
+    {"In sync", "Load with acks=all alone pushes no follower out of the ISR"},
     {"Match", "Replicas agree on all that they take for committed"},
     {"Stable read", "What a consumer was served never changes"},
     {"Monotone", "The end offset that a current leader reports never falls"},
@@ -28,7 +31,7 @@ inline constexpr auto kInvariants = std::to_array<Invariant>({
     {"Owner", "Only a partition's owner in the current generation commits its offset"},
     {"Atomic", "All of a transaction is visible or none is, as its client was told"},
     {"Client", "What a client tells its application is true of the log"},
-    {"Audit", "The audit calls no write with acks=all lost"},
+    {"Audit", "The audit calls a write with acks=all lost only if a wrong clock deleted it"},
     {"Live", "Work resumes in bounded time once enough of the cluster is healthy"},
 });
 

@@ -8,8 +8,6 @@ import pytest
 from harness import HIGHWATER, ROOT, run
 from sites import assert_refused
 
-SAFEGUARDS_HARD_TO_FIND = {"commit-own-term"}  # Only its story shows it within 2,000 runs.
-
 
 def sim(*words, program=HIGHWATER):
     return run(program, "sim", *words, check=False, timeout=1500)
@@ -79,9 +77,10 @@ def test_many_seeds_pass_and_reach_every_mark():
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_random_runs_find_what_each_safeguard_prevents():
+@pytest.mark.parametrize("first_seed", [1, 7_654_321])
+def test_random_runs_find_what_each_safeguard_prevents(first_seed):
     safeguards = set(sim("--list-safeguards").stdout.split())
     assert len(safeguards) == 20
-    wanted = sorted(safeguards - SAFEGUARDS_HARD_TO_FIND)
-    missed = [s for s in wanted if not outcome("--without", s, "--runs", 2000)["violations"]]
+    runs = ("--seed", first_seed, "--runs", 2000)
+    missed = [s for s in sorted(safeguards) if not outcome("--without", s, *runs)["violations"]]
     assert missed == []

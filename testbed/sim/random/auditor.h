@@ -1,7 +1,8 @@
 #pragma once
 
 // Puts the tap and the audit through a random run. Requests meet faults, and in the end the audit
-// must raise no alarm about what the checker has found sound.
+// must raise no alarm about what the checker has found sound. It must raise one if a leader with a
+// wrong clock has deleted an acknowledged record early.
 
 #include "testbed/sim/cluster.h"
 
@@ -15,6 +16,8 @@ class Auditor {
   void check();
 
  private:
+  void demand_alarm(const audit::Report& report, PartitionId id);
+
   SimCluster& cluster_;
   Random random_;
 };

@@ -36,6 +36,11 @@ Nemesis::Nemesis(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
         EventKind::snapshot_installed, EventKind::damage_found}) {
     if (random_.percent(35)) triggers_.insert(kind);
   }
+  if (scenario.clocks_leap) blows_.insert(blows_.end(), 1 + blows_.size() / 4, Blow::clock);
+  if (scenario.focus != Focus::none) {
+    interval_ = draw_scale(random_, 4s, 30s);
+    triggers_left_ /= 15;
+  }
   strike_regularly();
 }
 
@@ -64,6 +69,8 @@ void Nemesis::strike(NodeId victim) {
   const Blow blow = random_.pick(blows_);
   if (blow == Blow::blackout) {
     black_out(victim);
+  } else if (blow == Blow::narrow_links) {
+    narrow_links(victim);
   } else {
     cluster_.fault(words_for(blow, victim));
   }
@@ -106,6 +113,7 @@ std::string Nemesis::words_for(Blow blow, NodeId victim) {
       break;
     case Blow::clock:
       words = fmt::format("clock {} --by {}s", victim, random_.between(-600, 600));
+      if (scenario_.clocks_leap) words = fmt::format("clock {} --by 192h", victim);
       break;
     case Blow::power_cut:
       if (may_lose_unsynced(victim)) choose("power-cut");
@@ -156,6 +164,22 @@ void Nemesis::black_out(NodeId victim) {
        (broker ? cluster_.brokers() : cluster_.controllers()) - NodeSet{victim}) {
     cluster_.fault(words_for(Blow::power_cut, node));
   }
+}
+
+// Limits the bandwidth between the victim and the brokers, to about what the writers need.
+void Nemesis::narrow_links(NodeId victim) {
+  const int64_t rate = int64_t{500} << random_.below(6);
+  const Duration lasting = draw_scale(random_, 200ms, longest_);
+  cluster_.trace.note(fmt::format("FAULT node {} has {} bytes a second to each broker for {} ms",
+                                  victim, rate, lasting / 1ms));
+  const auto limit = [&cluster = cluster_, victim](int64_t bytes_per_second) {
+    for (const NodeId broker : cluster.brokers() - NodeSet{victim}) {
+      cluster.network.limit_bandwidth(host_of(victim), host_of(broker), bytes_per_second);
+      cluster.network.limit_bandwidth(host_of(broker), host_of(victim), bytes_per_second);
+    }
+  };
+  limit(rate);
+  cluster_.scheduler.after(lasting, lifetime_.guard([limit] { limit(0); }));
 }
 
 bool Nemesis::may_lose_records(NodeId node) const {

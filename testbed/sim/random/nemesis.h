@@ -33,6 +33,7 @@ class Nemesis {
     cut,
     delay,
     reset,
+    narrow_links,
     count
   };
   enum class Aim { leader, replica, active_controller, controller, anyone, count };
@@ -43,6 +44,7 @@ class Nemesis {
   std::string words_for(Blow blow, NodeId victim);
   std::string others(NodeId victim);
   void black_out(NodeId victim);
+  void narrow_links(NodeId victim);
   NodeId pick_victim();
   std::string draw_duration();
   bool may_lose_records(NodeId node) const;

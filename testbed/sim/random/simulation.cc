@@ -1,7 +1,9 @@
 #include "testbed/sim/random/simulation.h"
 
 #include "testbed/sim/random/auditor.h"
+#include "testbed/sim/random/churn.h"
 #include "testbed/sim/random/crowd.h"
+#include "testbed/sim/random/flood.h"
 #include "testbed/sim/random/liveness.h"
 #include "testbed/sim/random/nemesis.h"
 #include "testbed/sim/random/stranger.h"
@@ -31,12 +33,11 @@ class Simulation {
     cluster_.network.max_latency = scenario_.network_latency;
     for (auto& [id, machine] : cluster_.machines) {
       machine.disk.max_latency = machine.store.max_latency = scenario_.disk_latency;
+      machine.merge_events(scenario_.longest_turn);
     }
     cluster_.power_cut_loss.reset();
     cluster_.appends_are_synced = topic.flush_messages == 1;
     cluster_.checker.producers_expire = scenario_.producers_expire;
-    cluster_.checker.records_expire = scenario_.deletes_records || topic.retention_bytes >= 0 ||
-                                      topic.retention_time != TopicSettings().retention_time;
   }
 
   RunResult run(const Onlooker& onlooker) {
@@ -52,6 +53,8 @@ class Simulation {
  private:
   void play() {
     expect("the topics to be created", [this] { return operator_.topics_exist(); });
+    if (scenario_.begins_with_flood && !cluster_.checker.violation())
+      flood(cluster_, scenario_, random_);
     workload_.start();
     suffer_faults();
     demand_progress(cluster_, random_);
@@ -62,16 +65,20 @@ class Simulation {
                          std::function<void(const Trace::Line&)> listener) {
     ClusterOptions options = scenario_.cluster;
     options.safeguards = safeguards;
-    options.audited = keeps_ledger;
+    // The tap adds turns, which changes what is merged. Such a run always has it, so that being
+    // watched changes nothing.
+    options.audited = keeps_ledger || scenario_.longest_turn > Duration::zero();
     options.listener = [this, listener = std::move(listener)](const Trace::Line& line) {
       if (listener) listener(line);
       if (nemesis_) nemesis_->on_line(line);
+      if (churn_) churn_->on_line(line);
     };
     return options;
   }
 
   void suffer_faults() {
     nemesis_.emplace(cluster_, scenario_, random_.next());
+    churn_.emplace(cluster_, scenario_, random_.next());
     Stranger stranger(cluster_, scenario_.cluster.seed);
     std::optional<Crowd> crowd;
     if (scenario_.settings.limits.connections <= Crowd::kSize)
@@ -82,6 +89,7 @@ class Simulation {
     operator_.meddles = false;
     workload_.end_mishaps();
     nemesis_.reset();
+    churn_.reset();
   }
 
   void settle() {
@@ -128,6 +136,7 @@ class Simulation {
   Random random_;
   Scenario scenario_;
   std::optional<Nemesis> nemesis_;
+  std::optional<Churn> churn_;
   SimCluster cluster_;
   Operator operator_;
   Workload workload_;

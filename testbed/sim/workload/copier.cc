@@ -31,6 +31,8 @@ void Copier::replace_producer() {
   client::ProducerSettings settings = draw_producer_settings();
   settings.transactional_id = identity_.transactional_id;
   settings.transaction_timeout = draw_millis(random_, 2s, 10s);
+  if (identity_.impatient && !winding_down_)
+    settings.delivery_timeout = settings.linger + settings.connection.request_timeout;
   retry_backoff_ = settings.connection.retry_backoff;
   producer_.emplace(environment(), settings,
                     client::ProducerQuirks{.transaction_version_1 = identity_.old_client});

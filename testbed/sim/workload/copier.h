@@ -15,6 +15,7 @@ class Copier final : public Application {
     std::string transactional_id;
     bool is_static = false;
     bool old_client = false;  // It speaks only version 1 of the transaction protocol.
+    bool impatient = false;   // It aborts, rather than send a write again that has timed out.
   };
 
   Copier(SimCluster& cluster, std::string name, uint64_t seed, Team& team, Copies& copies,

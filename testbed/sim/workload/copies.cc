@@ -10,9 +10,9 @@ namespace highwater::sim {
 // a group that has lost its offsets starts again.
 Copies::Copies(Checker& checker, const Scenario& scenario)
     : checker_(checker),
-      atomic_(!scenario.settings.topic_defaults.unclean_leader_election &&
-              !scenario.recreates_topics && !scenario.producers_expire),
-      exactly_once_(atomic_ && !scenario.coordinators_forget) {
+      keeps_pieces_(!scenario.settings.topic_defaults.unclean_leader_election &&
+                    !scenario.recreates_topics),
+      keeps_offsets_(!scenario.coordinators_forget) {
   checker.add(*this);
 }
 
@@ -62,14 +62,14 @@ Verdict Copies::decide(const std::string& text, const Piece& piece, History::Fat
   if (!piece.input) return {};
   const auto& [from, offset] = *piece.input;
   const auto [first, is_first] = copied_by_.try_emplace(*piece.input, piece.transaction);
-  if (is_first || !exactly_once_ || !checker_.history_as_read(from)) return {};
+  if (is_first || !exactly_once() || !checker_.history_as_read(from)) return {};
   return breach("Once", "offset {} of {} has two committed results: of {}, and of {}", offset,
                 from.to_string(), transactions_.at(first->second).name, transaction.name);
 }
 
 Verdict Copies::check(const Transaction& transaction) const {
   const auto& [name, word, unseen, visible, aborted] = transaction;
-  if (!atomic_) return {};
+  if (!atomic()) return {};
   if (!visible.empty() && !aborted.empty()) {
     return breach("Atomic", "of {}, \"{}\" is committed and \"{}\" is aborted", name, visible,
                   aborted);
@@ -88,7 +88,7 @@ Verdict Copies::check(const Transaction& transaction) const {
 
 bool Copies::copied_all(const PartitionName& input) {
   const History* history = checker_.history_as_read(input);
-  if (!history || !atomic_) return true;
+  if (!history || !atomic()) return true;
   for (Offset& next = copied_below_[input];; next = next + 1) {
     next = history->next_required(next);
     if (next == history->end()) return true;
@@ -99,7 +99,7 @@ bool Copies::copied_all(const PartitionName& input) {
 void Copies::check_finally() {
   for (const Transaction& transaction : transactions_) {
     const bool commits = transaction.word == Word::committed || !transaction.visible.empty();
-    if (!atomic_ || !commits || transaction.unseen.empty()) continue;
+    if (!atomic() || !commits || transaction.unseen.empty()) continue;
     checker_.judge({}, breach("Atomic", "{} committed without \"{}\"", transaction.name,
                               *transaction.unseen.begin()));
   }

@@ -40,9 +40,12 @@ class Copies final : Observer {
   Verdict decide(const std::string& text, const Piece& piece, History::Fate fate);
   Verdict check(const Transaction& transaction) const;
 
+  bool atomic() const { return keeps_pieces_ && !checker_.producers_expire; }
+  bool exactly_once() const { return atomic() && keeps_offsets_; }
+
   Checker& checker_;
-  bool atomic_;
-  bool exactly_once_;
+  bool keeps_pieces_;
+  bool keeps_offsets_;
   std::vector<Transaction> transactions_;
   std::map<std::string, Piece> pieces_;
   std::map<Input, int> copied_by_;

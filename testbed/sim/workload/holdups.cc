@@ -3,7 +3,8 @@
 namespace highwater::sim {
 
 void Holdups::hold_request(std::string client, kafka::Api api, std::optional<kafka::Api> cue,
-                           Duration lasting) {
+                           Duration lasting,
+                           std::function<void(const std::string& client)> on_held) {
   cluster_.network.hold = [=, this, held = false](const Hop& hop) mutable {
     if (!hop.from.starts_with("client")) return false;
     const auto header = kafka::read_request_header(hop.message.flatten());
@@ -12,6 +13,7 @@ void Holdups::hold_request(std::string client, kafka::Api api, std::optional<kaf
     if (held || header->api_key != api.key || random_.percent(30)) return false;
     client = header->client_id.value_or("");
     cluster_.trace.note(fmt::format("FAULT a request of {} is held up: {}", client, api.name));
+    if (on_held) on_held(client);
     release_after(lasting);
     return held = true;
   };

@@ -14,7 +14,7 @@ class Holdups {
   // Each waits for its message, and replaces any holdup that is still waiting. A request is of a
   // client whose id begins so. It is let go early if that client sends a `cue`.
   void hold_request(std::string client, kafka::Api api, std::optional<kafka::Api> cue,
-                    Duration lasting);
+                    Duration lasting, std::function<void(const std::string& client)> on_held = {});
   // Then either its sender is killed, or `meanwhile` happens.
   void hold_between_coordinator_and_leader(Duration lasting, std::function<void()> meanwhile);
   void stop();

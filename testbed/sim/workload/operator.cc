@@ -52,7 +52,10 @@ void Operator::meddle(const std::string& topic) {
     const PartitionName name{
         topic, PartitionIndex(static_cast<int32_t>(random_.below(scenario_.partitions)))};
     const Offset end = cluster_.checker.history(cluster_.checker.id_of(name).value())->end();
-    admin_.delete_records(name, Offset(random_.between(end.value / 2, end.value)), kWhatever);
+    const Offset before(random_.between(end.value / 2, end.value));
+    cluster_.checker.on_request(
+        kafka::DeleteRecordsRequest{.topics = {{topic, {{name.index, before}}}}});
+    admin_.delete_records(name, before, kWhatever);
   }
   if (scenario_.recreates_topics && random_.percent(8)) admin_.delete_topic(topic, kWhatever);
 }

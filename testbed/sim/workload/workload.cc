@@ -16,7 +16,8 @@ Workload::Workload(SimCluster& cluster, const Scenario& scenario, uint64_t seed)
       listeners_{"listeners", scenario.inputs, {cluster.checker, read_uncommitted}, commits_},
       copiers_{"copiers", scenario.inputs, {cluster.checker, read_committed}, commits_},
       holdups_(cluster, random_.next()),
-      mishap_interval_(draw_scale(random_, 500ms, 10s)) {}
+      mishap_interval_(scenario.focus == Focus::transactions ? draw_scale(random_, 1s, 3s)
+                                                             : draw_scale(random_, 500ms, 10s)) {}
 
 template <class Kind, class... Args>
 Kind& Workload::add(std::string_view role, Args&&... args) {
@@ -59,7 +60,8 @@ void Workload::add_group() {
 
 void Workload::add_pipeline() {
   Copier::Identity identity{.is_static = random_.percent(30), .old_client = random_.percent(40)};
-  const auto count = random_.between(1, 2);
+  identity.impatient = scenario_.focus == Focus::transactions && random_.percent(60);
+  const auto count = scenario_.focus == Focus::transactions ? 2 : random_.between(1, 2);
   for (int seat = 0; seat <= count; ++seat) {
     identity.transactional_id = fmt::format("seat-{}", seat % count);
     members_.push_back(&add<Copier>("copier", copiers_, copies_, identity));
@@ -72,6 +74,8 @@ void Workload::add_pipeline() {
 void Workload::suffer_regularly() {
   cluster_.scheduler.after(random_.between(0us, 2 * mishap_interval_), mishaps_.guard([this] {
     suffer_regularly();
+    if (scenario_.focus == Focus::transactions && random_.percent(75))
+      return hold_a_step_of_a_transaction();
     const Duration lasting = draw_scale(random_, 200ms, 6s);
     if (random_.percent(50)) return hold_something(lasting);
     Application& victim = !members_.empty() && random_.percent(75)
@@ -102,6 +106,26 @@ void Workload::hold_something(Duration lasting) {
   holdups_.hold_request("copier", api,
                         random_.percent(30) ? InitProducerIdRequest::kApi : random_.pick(kSteps),
                         lasting);
+}
+
+// For long enough that its client gives up on it, or that its group gives up on the client.
+void Workload::hold_a_step_of_a_transaction() {
+  using namespace kafka;
+  const Duration lasting = random_.between(2s, 6s);
+  if (random_.percent(40)) {  // A write arrives after its transaction has ended.
+    const Api cue = one_of(random_, {EndTxnRequest::kApi, InitProducerIdRequest::kApi});
+    return holdups_.hold_request("copier", ProduceRequest::kApi, cue, lasting);
+  }
+  if (random_.percent(45)) {  // The end of one transaction arrives during the next.
+    const Api cue = one_of(random_, {ProduceRequest::kApi, TxnOffsetCommitRequest::kApi});
+    return holdups_.hold_request("copier", EndTxnRequest::kApi, cue, lasting);
+  }
+  // A transaction ends after its input has gone to another member.
+  holdups_.hold_request(
+      "copier", EndTxnRequest::kApi, {}, lasting, [this, lasting](const std::string& sender) {
+        cluster_.trace.note(fmt::format("FAULT {} stalls for {} ms", sender, lasting / 1ms));
+        (*std::ranges::find(members_, sender, &Application::name))->stall(lasting);
+      });
 }
 
 void Workload::end_mishaps() {

@@ -29,6 +29,7 @@ class Workload {
   void add_pipeline();
   void suffer_regularly();
   void hold_something(Duration lasting);
+  void hold_a_step_of_a_transaction();
   std::vector<PartitionName> partitions_of(const std::set<std::string>& topics) const;
 
   SimCluster& cluster_;

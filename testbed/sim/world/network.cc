@@ -24,6 +24,11 @@ void SimNetwork::delay(const std::string& from, const std::string& to, Duration 
   slowed.jitter = jitter;
 }
 
+void SimNetwork::limit_bandwidth(const std::string& from, const std::string& to,
+                                 int64_t bytes_per_second) {
+  route(from, to).bytes_per_second = bytes_per_second;
+}
+
 void SimNetwork::heal(const std::string& from, const std::string& to) {
   Route& healed = route(from, to);
   healed = {.from = healed.from, .to = healed.to};

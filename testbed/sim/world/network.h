@@ -40,7 +40,9 @@ class SimNetwork {
   // the link by then. New connections and probes need both directions.
   void cut(const std::string& from, const std::string& to);
   void delay(const std::string& from, const std::string& to, Duration by, Duration jitter = {});
-  void heal(const std::string& from, const std::string& to);  // Ends a cut and a delay.
+  // For each connection by itself, so that records do not hold up a heartbeat.
+  void limit_bandwidth(const std::string& from, const std::string& to, int64_t bytes_per_second);
+  void heal(const std::string& from, const std::string& to);  // Ends a cut, a delay and a limit.
   void heal_all();
   void for_each_faulty_route(const auto& visit) const {  // With from, to, and whether it is cut.
     for (const auto& [hosts, route] : routes_) {
@@ -79,6 +81,7 @@ class SimNetwork {
     bool cut = false;
     Duration delay{};
     Duration jitter{};
+    int64_t bytes_per_second = 0;  // Zero: no limit.
   };
 
   enum class Answer { accepted, refused, timed_out };

@@ -20,7 +20,7 @@ WallTime Process::wall_time() const {
 TimerId Process::schedule(Instant due, Task task) {
   const TimerId id = scheduler_.next_id(due);
   return scheduler_.at(due, [self = shared_from_this(), id, task = std::move(task)]() mutable {
-    if (!self->paused_) return self->run(std::move(task));
+    if (!self->holds_events()) return self->run(std::move(task));
     self->held_timers_.insert(id);
     self->run([process = self.get(), id, task = std::move(task)]() mutable {
       if (process->held_timers_.erase(id) > 0) task();
@@ -35,7 +35,7 @@ void Process::cancel(TimerId timer) {
 
 void Process::run(Task event) {
   if (ended_) return;
-  if (paused_) return held_.push_back(std::move(event));
+  if (holds_events()) return held_.push_back(std::move(event));
   const auto self = shared_from_this();
   event();
   finish_turn();
@@ -45,12 +45,33 @@ void Process::finish_turn() {
   while (!ended_ && !deferred_.empty()) pop(deferred_)();
   while (!ended_ && !flushes_.empty()) pop(flushes_)();
   if (!ended_ && after_turn) after_turn();
+  if (ended_ || !merges_events() || random_.percent(50)) return;
+  busy_ = true;
+  scheduler_.after(random_.between(0us, longest_turn_), [self = shared_from_this()] {
+    self->busy_ = false;
+    self->run_held();
+  });
+}
+
+void Process::merge_events(Duration longest_turn, uint64_t seed) {
+  longest_turn_ = longest_turn;
+  random_ = Random(seed);
+}
+
+void Process::run_held() {
+  while (!ended_ && !holds_events() && !held_.empty()) {
+    while (merges_events() && !ended_ && held_.size() > 1) {
+      pop(held_)();
+      if (!ended_ && after_turn) after_turn();
+    }
+    run(pop(held_));
+  }
 }
 
 void Process::resume() {
   const auto self = shared_from_this();
   paused_ = false;
-  while (!paused_ && !held_.empty()) run(pop(held_));
+  run_held();
 }
 
 void Process::end() {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "testbed/sim/world/scheduler.h"
 
 namespace highwater::sim {
@@ -25,12 +26,18 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   void cancel(TimerId timer) override;
   void defer(Task task) override { deferred_.push_back(std::move(task)); }
 
-  // Runs an event and ends the turn: now, or on resuming if paused, or never if ended.
+  // Runs an event and ends the turn: now, or once it no longer holds events, or never if ended.
   void run(Task event);
   void run_after(Duration delay, Task event) { schedule(now() + delay, std::move(event)); }
 
   // Runs after the turn's deferred tasks, unless the process ends first. For flushing output.
   void on_flush(Task task) { flushes_.push_back(std::move(task)); }
+
+  // From now on some turns keep the process busy, for up to that long. All the events that arrive
+  // meanwhile share the next turn, as they do on a real loop.
+  void merge_events(Duration longest_turn, uint64_t seed);
+  bool merges_events() const { return longest_turn_ > Duration::zero(); }
+  bool holds_events() const { return paused_ || busy_; }
 
   void pause() { paused_ = true; }
   void resume();
@@ -39,15 +46,20 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   bool ended() const { return ended_; }
 
   Millis wall_clock_error{0};
-  std::function<void()> after_turn;  // For an observer.
+  // For an observer. It is also called between the events of one turn.
+  std::function<void()> after_turn;
 
  private:
+  void run_held();
   void finish_turn();
 
   Scheduler& scheduler_;
   bool paused_ = false;
+  bool busy_ = false;
   bool ended_ = false;
-  std::deque<Task> held_;          // Events that came while paused.
+  Duration longest_turn_{};
+  Random random_{0};
+  std::deque<Task> held_;          // Events that came while it was paused or busy.
   std::set<TimerId> held_timers_;  // Those of them that are timers, and still wanted.
   std::deque<Task> deferred_;
   std::deque<Task> flushes_;

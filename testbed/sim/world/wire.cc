@@ -173,8 +173,15 @@ void Wire::send(End& from, Packet packet) {
 
 void Wire::flush(End& from) {
   if (from.flushed == from.outgoing.size()) return;
-  const Instant due = now() + network_.latency(*from.route);
-  for (; from.flushed < from.outgoing.size(); ++from.flushed) from.outgoing[from.flushed].due = due;
+  const Duration latency = network_.latency(*from.route);
+  const int64_t rate = from.route->bytes_per_second;
+  for (; from.flushed < from.outgoing.size(); ++from.flushed) {
+    Packet& packet = from.outgoing[from.flushed];
+    from.sent_by = rate == 0 ? now()
+                             : std::max(from.sent_by, now()) +
+                                   Duration(1s) * static_cast<int64_t>(packet.bytes) / rate;
+    packet.due = from.sent_by + latency;
+  }
   wake(from);
 }
 
@@ -211,13 +218,17 @@ void Wire::pump(End& from) {
   while (can_deliver(from)) {
     if (to.state != State::open) {
       deliver(from);
-    } else if (!to.process->paused()) {
+    } else if (!to.process->holds_events()) {
       to.process->run([this, &from] { deliver(from); });
     } else {
       to.awaits_resume = true;
       to.process->run([self = shared_from_this(), &from, &to] {
         to.awaits_resume = false;
-        if (self->can_deliver(from)) self->deliver(from);
+        const bool all = to.state == State::open && to.process->merges_events();
+        while (self->can_deliver(from)) {
+          self->deliver(from);
+          if (!all) break;
+        }
         self->wake(from);
       });
     }

@@ -39,11 +39,12 @@ class Wire : public std::enable_shared_from_this<Wire> {
     std::variant<std::monostate, Receiver<Chain>*, Receiver<Bytes>*> receiver;
     size_t max_frame_bytes = SIZE_MAX;
     bool reading = true;
-    bool awaits_resume = false;  // Its process is paused, and holds an event for this end.
+    bool awaits_resume = false;  // Its process is paused or busy, and holds an event for this end.
 
     std::deque<Packet> outgoing;
     size_t flushed = 0;  // So many of those have left the process.
     size_t outgoing_bytes = 0;
+    Instant sent_by;  // When the last flushed byte is on the wire, if bandwidth is limited.
     bool held = false;
     std::optional<Instant> next_pump;
   };

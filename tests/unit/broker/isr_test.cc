@@ -154,7 +154,6 @@ TEST(StaleReplica, OneThatMissedATopicsRecreationKeepsNothingOfTheOldTopic) {
 
 TEST(StaleReplica, OneBehindTheLeadersStartBeginsAgainThere) {
   Story cluster({.configure = [](NodeSettings& node) { node.retention_check_interval = 100ms; }});
-  cluster.checker.records_expire = true;
   const auto orders =
       cluster.create_partition("orders", {{"segment.bytes", "100"}, {"retention.bytes", "1"}});
   cluster.fault("stop 3");

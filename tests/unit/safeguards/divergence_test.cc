@@ -8,7 +8,7 @@ namespace {
 // A follower learns the high watermark after the producer has its answer. If it cuts back to that
 // when the leader changes, it drops an acknowledged record, and may lead before it has it again.
 TEST(Safeguard, EpochTruncation) {
-  tell_both_ways("epoch-truncation", "Durable", [](Story& cluster) {
+  tell_both_ways("epoch-truncation", "Complete", [](Story& cluster) {
     const auto orders = cluster.create_partition("orders");
     cluster.fault("cut 2 3");
     ASSERT_TRUE(cluster.commit(orders, "a"));

@@ -271,5 +271,19 @@ TEST(SimNetworkTest, HoldStallsALinkFromTheChosenMessage) {
   EXPECT_EQ(net.server.heard, "a!b");
 }
 
+TEST(Bandwidth, MakesMessagesQueue) {
+  TwoHosts hosts;
+  hosts.connect();
+  hosts.network.limit_bandwidth("a", "b", 10);
+  hosts.send("first");
+  hosts.send("later");
+  hosts.scheduler.run_for(400ms);
+  EXPECT_EQ(hosts.server.heard, "");
+  hosts.scheduler.run_for(400ms);
+  EXPECT_EQ(hosts.server.heard, "first");
+  hosts.scheduler.run_for(400ms);
+  EXPECT_EQ(hosts.server.heard, "firstlater");
+}
+
 }  // namespace
 }  // namespace highwater::sim

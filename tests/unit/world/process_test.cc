@@ -26,6 +26,18 @@ TEST_F(SimProcess, EventsRunByDueTimeThenByArrival) {
   EXPECT_EQ(process->now(), Instant(2ms));
 }
 
+TEST_F(SimProcess, EventsThatArriveWhileItIsBusyShareATurn) {
+  process->merge_events(1s, 1);
+  while (!process->holds_events()) process->run([] {});
+  process->run([&] {
+    order += 'a';
+    process->defer(note('c'));
+  });
+  process->run(note('b'));
+  scheduler.run_for(1s);
+  EXPECT_EQ(order, "abc");
+}
+
 TEST_F(SimProcess, TurnIsEventThenDeferredTasksThenFlush) {
   process->run([&] {
     process->on_flush(note('d'));
