@@ -43,7 +43,8 @@ void SimCluster::add_machine(NodeId id, const ClusterOptions& options) {
     checker.report({},
                    {"Live", fmt::format("node {} gave up, though its disk works: {}", id, reason)});
   };
-  added.on_pages_dropped = [this, id] { note_loss(id, false); };
+  added.disk.descriptors = options.descriptors;
+  added.disk.on_sync_failed = [this, id] { note_loss(id, false); };
 }
 
 void SimCluster::check_regularly() {

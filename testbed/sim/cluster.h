@@ -22,6 +22,7 @@ struct ClusterOptions {
   int controllers = 3;  // Numbered from 101, unless they are combined with the first brokers.
   bool combined = false;
   uint64_t seed = 1;
+  size_t descriptors = 1024;  // Of each node.
   Safeguards safeguards;
   std::function<void(NodeSettings&)> configure;
   std::function<void(const Trace::Line&)> listener;
@@ -72,6 +73,7 @@ class SimCluster {
                                           int16_t version = Request::kApi.newest) {
     std::optional<Result<typename Request::Response>> answer;
     const auto client = add_client();
+    if constexpr (requires { checker.on_request(request); }) checker.on_request(request);
     client->send(
         broker, request, 40s, [&](auto response) { answer = std::move(response); }, version);
     run_until([&] { return answer.has_value(); });

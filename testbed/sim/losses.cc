@@ -31,10 +31,6 @@ void Losses::on_metadata(const Image& image) {
   });
 }
 
-bool Losses::ever_flipped(PartitionId id) const {
-  return std::ranges::any_of(flips_, [&](const auto& entry) { return entry.first.second == id; });
-}
-
 bool Losses::still_flipped(const Replica& replica) const {
   const auto* flips = lookup(flips_, replica);
   return flips && std::ranges::any_of(*flips, [&](const Flip& flip) {

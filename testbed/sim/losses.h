@@ -23,9 +23,7 @@ class Losses {
   bool recovering(NodeId node, PartitionId id) const { return lost_in_.contains({node, id}); }
   NodeSet recovering_nodes() const;
 
-  // Sendfile checks nothing, so such a broker may have served anything.
   bool ever_flipped(NodeId node, PartitionId id) const { return flips_.contains({node, id}); }
-  bool ever_flipped(PartitionId id) const;
 
  private:
   using Replica = std::pair<NodeId, PartitionId>;

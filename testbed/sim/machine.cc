@@ -41,6 +41,7 @@ const Node* Machine::node() const {
   return life_ && !life_->process->ended() ? &*life_->node : nullptr;
 }
 bool Machine::paused() const { return life_ && life_->process->paused(); }
+WallTime Machine::wall_time() const { return life_->process->wall_time(); }
 
 void Machine::start() {
   wanted_ = true;
@@ -60,10 +61,12 @@ void Machine::start() {
   life_->process->run([this] {
     if (testbed) life_->tapped.emplace(*testbed, life_->world, id());
     life_->node.emplace(testbed ? life_->tapped->world : life_->world, settings_);
-    if (testbed) life_->tapped->tap.watch(*life_->node);
+    if (testbed) life_->tapped->tap.watch(*life_->node, *life_->process);
     const auto started = life_->node->start();
+    disk.end_start_up();
     if (!started) exit(started.error().message);
   });
+  if (longest_turn_ > Duration::zero()) merge_events(longest_turn_);
 }
 
 void Machine::stop() {
@@ -78,14 +81,8 @@ void Machine::exit(std::optional<std::string> failure) {
   life_->process->end();
   trace_.note(fmt::format("node {} exits: {}", id(), failure.value_or("it has stopped cleanly")));
   if (failure && !disk.full && !life_->syncs_failed && on_crash) on_crash(*failure);
-  // After a failed fsync the kernel may have dropped the pages that it could not write.
-  const bool pages_dropped = failure && disk.fail_syncs;
-  scheduler_.after({}, lifetime_.guard([this, pages_dropped] {
+  scheduler_.after({}, lifetime_.guard([this] {
     end(false);
-    if (pages_dropped) {
-      disk.power_cut();
-      on_pages_dropped();
-    }
     scheduler_.after(300ms, lifetime_.guard([this] {
       if (wanted_) start();
     }));
@@ -129,6 +126,11 @@ void Machine::resume() {
 void Machine::shift_clock(Millis by) {
   clock_error_ += by;
   if (life_) life_->process->wall_clock_error = clock_error_;
+}
+
+void Machine::merge_events(Duration longest_turn) {
+  longest_turn_ = longest_turn;
+  if (life_) life_->process->merge_events(longest_turn, random_.next());
 }
 
 void Machine::slow_disk(Duration by) {

@@ -25,6 +25,8 @@ class Machine {
   const NodeSettings& settings() const { return settings_; }
   const Node* node() const;  // Null while it is down.
   bool paused() const;
+  WallTime wall_time() const;  // By its own clock, while it runs.
+  Millis clock_error() const { return clock_error_; }
   bool is_admitted_voter();     // Its store says that it counts in the quorum.
   bool has_seen_an_election();  // Likewise by its store.
 
@@ -37,7 +39,8 @@ class Machine {
   void pause();
   void resume();
   void shift_clock(Millis by);
-  void slow_disk(Duration by);  // Zero: as fast as it was.
+  void merge_events(Duration longest_turn);  // In this life and all later ones.
+  void slow_disk(Duration by);               // Zero: as fast as it was.
   void fail_syncs(bool failing);
 
   SimDisk disk;
@@ -45,7 +48,6 @@ class Machine {
   Testbed* testbed = nullptr;  // Taps the lives that start from now on.
   std::function<void()> after_turn;
   std::function<void(const Event&)> on_event;
-  std::function<void()> on_pages_dropped;
   std::function<void(const std::string& reason)> on_crash;  // It gave up on a disk that works.
 
  private:
@@ -63,6 +65,7 @@ class Machine {
   std::unique_ptr<Life> life_;
   bool wanted_ = false;
   Millis clock_error_{0};
+  Duration longest_turn_{};
   Duration slowness_{};
   Lifetime lifetime_;
 };

@@ -48,8 +48,7 @@ void Reader::poll() {
 
   const auto polled = consumer_->poll();
   reading_.take(polled);
-  if (!polled && polled.error().code == ErrorCode::corrupt_message &&
-      cluster_.checker.history_as_read(partition_)) {
+  if (!polled && polled.error().code == ErrorCode::corrupt_message) {
     cluster_.checker.judge(partition_, breach("Stable read", "bytes changed on their way: {}",
                                               polled.error().message));
   }

@@ -5,7 +5,7 @@ namespace highwater::sim {
 void Reading::take(const client::Answer<client::Polled>& polled) {
   if (!polled) return;
   for (const auto& [partition, position, divergence] : polled->truncations) {
-    if (!checker_.history_as_read(partition)) continue;
+    if (!checker_.history(partition)) continue;
     checker_.judge(
         partition,
         breach("Stable read", "a consumer had read up to offset {}, and finds the log cut at {}",
@@ -22,7 +22,7 @@ void Reading::take(const client::Answer<client::Polled>& polled) {
 }
 
 Verdict Reading::take(const PartitionName& partition, const client::ConsumerRecord& record) {
-  const History* history = checker_.history_as_read(partition);
+  const History* history = checker_.history(partition);
   if (!history) return {};
   const Offset next = next_[partition];
   next_[partition] = std::max(next, record.offset + 1);
@@ -40,7 +40,7 @@ Verdict Reading::take(const PartitionName& partition, const client::ConsumerReco
 }
 
 bool Reading::reached_the_end(const PartitionName& partition) {
-  const History* history = checker_.history_as_read(partition);
+  const History* history = checker_.history(partition);
   return !history || history->next_required(next_[partition]) == history->end();
 }
 

@@ -185,6 +185,7 @@ class SimDisk::OpenFile final : public File {
 
   Result<Bytes> read(uint64_t position, size_t length) const override {
     if (position > size() || length > size() - position) return fail("read past the end of a file");
+    if (descriptor_) disk_.note_blocking("it reads");  // Any other is a socket's.
     disk_.bytes_read += length;
     std::string bytes = inode->data.substr(position, length);
     for (const Inode::Flip& flip : inode->flips) {
@@ -212,6 +213,7 @@ class SimDisk::OpenFile final : public File {
   }
 
   Result<> truncate(uint64_t new_size) override {
+    disk_.note_blocking("it truncates");
     inode->truncate(new_size);
     return {};
   }
@@ -230,6 +232,11 @@ SimDisk::SimDisk(Scheduler& scheduler, uint64_t seed)
 void SimDisk::attach(std::shared_ptr<Process> process) {
   in_flight_.renew();
   process_ = std::move(process);
+  starting_ = true;
+}
+
+void SimDisk::note_blocking(std::string_view call, std::string_view path) {
+  if (!starting_ && process_->in_turn()) blocked_in_turn_ = fmt::format("{} {}", call, path);
 }
 
 std::shared_ptr<SimDisk::Inode> SimDisk::find(std::string_view path) const {
@@ -252,6 +259,7 @@ SimDisk::Slot SimDisk::slot_of(std::string_view path) const {
 }
 
 Result<std::shared_ptr<File>> SimDisk::open(const std::string& path) {
+  note_blocking("it opens", path);
   auto inode = find(path);
   if (!inode || inode->is_directory) return fail("cannot open {}: no such file", path);
   if (open_files() >= descriptors) return fail("cannot open {}: too many open files", path);
@@ -259,6 +267,7 @@ Result<std::shared_ptr<File>> SimDisk::open(const std::string& path) {
 }
 
 Result<std::shared_ptr<File>> SimDisk::create(const std::string& path) {
+  note_blocking("it creates", path);
   auto [directory, name, inode] = slot_of(path);
   if (!directory) return fail("cannot create {}: no such directory", path);
   if (inode && inode->is_directory) return fail("cannot create {}: it is a directory", path);
@@ -273,6 +282,7 @@ Result<std::shared_ptr<File>> SimDisk::create(const std::string& path) {
 }
 
 Result<> SimDisk::make_directory(const std::string& path) {
+  note_blocking("it makes", path);
   const auto [directory, name, inode] = slot_of(path);
   if (inode && inode->is_directory) return {};
   if (inode) return fail("cannot make {}: it is a file", path);
@@ -283,6 +293,7 @@ Result<> SimDisk::make_directory(const std::string& path) {
 }
 
 Result<std::vector<std::string>> SimDisk::list(const std::string& directory) {
+  note_blocking("it lists", directory);
   const auto inode = find(directory);
   if (!inode || !inode->is_directory) return fail("cannot list {}: no such directory", directory);
   std::vector<std::string> names;
@@ -292,6 +303,7 @@ Result<std::vector<std::string>> SimDisk::list(const std::string& directory) {
 }
 
 Result<> SimDisk::rename(const std::string& from, const std::string& to) {
+  note_blocking("it renames", from);
   const Slot source = slot_of(from);
   const Slot target = slot_of(to);
   if (!source.inode || !target.directory) return fail("cannot rename {}: no such file", from);
@@ -328,6 +340,7 @@ Result<> SimDisk::finish_sync(Inode& inode, size_t changes, size_t size) const {
   }
   if (inode.truncations.empty())
     inode.never_written.emplace_back(inode.synced_size, inode.data.size());
+  if (on_sync_failed) on_sync_failed();
   return fail("input/output error");
 }
 

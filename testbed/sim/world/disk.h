@@ -3,7 +3,9 @@
 // A disk in memory that outlives the processes which use it. It keeps only the promises of
 // base/disk.h: slow calls finish in any order, and a power cut may undo whatever was not synced.
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +42,10 @@ class SimDisk final : public Disk {
   void run(Work work, Task job, Task done) override;
   size_t max_open_files() const override { return descriptors / 2; }
 
+  // Start-up is over. From now on it notes a blocking call that this process makes in a turn.
+  void end_start_up() { starting_ = false; }
+  const std::optional<std::string>& blocked_in_turn() const { return blocked_in_turn_; }
+
   // End the process before these three.
   void power_cut();  // With a loss drawn from the seed.
   void power_cut(Loss loss);
@@ -62,7 +68,8 @@ class SimDisk final : public Disk {
 
   size_t open_files() const { return static_cast<size_t>(open_.use_count()) - 1; }
   uint64_t bytes_read = 0;
-  uint64_t syncs = 0;  // Of files and directories.
+  std::function<void()> on_sync_failed;  // Of a file, whose pages are lost with that.
+  uint64_t syncs = 0;                    // Of files and directories.
 
  private:
   struct Inode;
@@ -76,6 +83,7 @@ class SimDisk final : public Disk {
 
   std::shared_ptr<Inode> find(std::string_view path) const;
   Slot slot_of(std::string_view path) const;
+  void note_blocking(std::string_view call, std::string_view path = "a file");
   Result<> finish_sync(Inode& inode, size_t changes, size_t size) const;
   template <class Effect, class Completion>
   void slowly(Effect effect, Completion done);
@@ -85,6 +93,8 @@ class SimDisk final : public Disk {
   std::shared_ptr<Inode> root_;
   std::shared_ptr<Process> process_;
   std::shared_ptr<char> open_ = std::make_shared<char>();  // Each open file has a copy.
+  bool starting_ = true;
+  std::optional<std::string> blocked_in_turn_;
   Lifetime in_flight_;
 };
 
