@@ -20,6 +20,12 @@ bool is_cut_short(const File& file, uint64_t position) {
   return header && header->size > left;
 }
 
+// The file has grown, and the bytes did not follow. No flipped bit makes a header all zeros.
+bool was_never_written(const File& file, uint64_t position) {
+  const auto header = file.read(position, BatchHeader::kSize);
+  return header && header->view().find_first_not_of('\0') == std::string_view::npos;
+}
+
 bool has_only_a_wrong_length(const File& file, uint64_t position) {
   constexpr uint64_t kLargestBatchBytes = 128 << 20;
   const uint64_t left = file.size() - position;
@@ -69,7 +75,7 @@ Result<std::optional<std::string_view>> evidence_of_damage(const Folder& folder,
       !(cut_short && file.size() % kSectorBytes == 0)) {
     return "it lies below the stored high watermark";
   }
-  if (cut_short) return std::nullopt;
+  if (cut_short || was_never_written(file, tail.place.position)) return std::nullopt;
   for (size_t i = 1; i < tail.segments.size(); ++i) {
     const auto later = folder.open(tail.segments[i]);
     TRY(later);

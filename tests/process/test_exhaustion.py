@@ -120,7 +120,10 @@ def test_more_segments_than_descriptors(start_cluster, partitions, each):
     cluster, _ = lone_broker(start_cluster)
     cluster.terminate(1)
     client = Client(lambda: {1: cluster.nodes[1]["kafka"]})
-    with start_through(cluster, "prlimit", "--nofile=256") as child, contextlib.ExitStack() as stack:
+    with (
+        start_through(cluster, "prlimit", "--nofile=256") as child,
+        contextlib.ExitStack() as stack,
+    ):
         stack.callback(child.kill)
         created = client.try_create_topic("many", partitions, 1, {"segment.ms": 1})
         assert created.error == Error.NONE
@@ -133,7 +136,10 @@ def test_more_segments_than_descriptors(start_cluster, partitions, each):
                 assert only_partition(connection.call(apis.PRODUCE, request)).error == Error.NONE
         assert len(list(Path(cluster.nodes[1]["log_dir"]).glob("many-*/*.log"))) == 300
 
-    with start_through(cluster, "prlimit", "--nofile=256") as child, contextlib.ExitStack() as stack:
+    with (
+        start_through(cluster, "prlimit", "--nofile=256") as child,
+        contextlib.ExitStack() as stack,
+    ):
         stack.callback(child.kill)
         client.await_serving("many", partitions - 1)
         read = run("kcat", "-C", "-q", "-e", "-b", cluster.bootstrap, "-t", "many")

@@ -233,6 +233,13 @@ void SimDisk::attach(std::shared_ptr<Process> process) {
   in_flight_.renew();
   process_ = std::move(process);
   starting_ = true;
+  note_never_written();
+}
+
+void SimDisk::note_never_written() {
+  for (const auto& [inode, from] : std::exchange(failed_, {})) {
+    inode->never_written.emplace_back(from, inode->data.size());
+  }
 }
 
 void SimDisk::note_blocking(std::string_view call, std::string_view path) {
@@ -333,13 +340,13 @@ void SimDisk::slowly(Effect effect, Completion done) {
                    in_flight_.guard(std::move(finish)));
 }
 
-Result<> SimDisk::finish_sync(Inode& inode, size_t changes, size_t size) const {
+Result<> SimDisk::finish_sync(const std::shared_ptr<Inode>& inode, size_t changes, size_t size) {
   if (!fail_syncs) {
-    inode.sync({changes, size});
+    inode->sync({changes, size});
     return {};
   }
-  if (inode.truncations.empty())
-    inode.never_written.emplace_back(inode.synced_size, inode.data.size());
+  // All that this process writes to the file is lost, since it stops on hearing of the failure.
+  if (inode->truncations.empty()) failed_.emplace_back(inode, inode->synced_size);
   if (on_sync_failed) on_sync_failed();
   return fail("input/output error");
 }
@@ -348,7 +355,7 @@ void SimDisk::sync(std::shared_ptr<File> file, Done done) {
   ++syncs;
   const std::shared_ptr<Inode>& inode = static_cast<OpenFile&>(*file).inode;
   slowly([this, inode,
-          moment = inode->moment()] { return finish_sync(*inode, moment.changes, moment.size); },
+          moment = inode->moment()] { return finish_sync(inode, moment.changes, moment.size); },
          std::move(done));
 }
 
@@ -360,7 +367,7 @@ void SimDisk::sync_closed(const std::string& path, Done done) {
         const auto present = find(path);
         if (!present) return {};
         const Inode::Moment moment = present == inode ? asked : present->moment();
-        return finish_sync(*present, moment.changes, moment.size);
+        return finish_sync(present, moment.changes, moment.size);
       },
       std::move(done));
 }
@@ -414,6 +421,7 @@ void SimDisk::power_cut() {
 
 void SimDisk::power_cut(Loss loss) {
   in_flight_.renew();
+  note_never_written();
   root_->suffer({random_, loss, static_cast<int>(random_.between(30, 95))});
 }
 

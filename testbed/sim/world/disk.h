@@ -84,7 +84,8 @@ class SimDisk final : public Disk {
   std::shared_ptr<Inode> find(std::string_view path) const;
   Slot slot_of(std::string_view path) const;
   void note_blocking(std::string_view call, std::string_view path = "a file");
-  Result<> finish_sync(Inode& inode, size_t changes, size_t size) const;
+  Result<> finish_sync(const std::shared_ptr<Inode>& inode, size_t changes, size_t size);
+  void note_never_written();
   template <class Effect, class Completion>
   void slowly(Effect effect, Completion done);
 
@@ -92,7 +93,8 @@ class SimDisk final : public Disk {
   Random random_;
   std::shared_ptr<Inode> root_;
   std::shared_ptr<Process> process_;
-  std::shared_ptr<char> open_ = std::make_shared<char>();  // Each open file has a copy.
+  std::shared_ptr<char> open_ = std::make_shared<char>();          // Each open file has a copy.
+  std::vector<std::pair<std::shared_ptr<Inode>, size_t>> failed_;  // And from which byte on.
   bool starting_ = true;
   std::optional<std::string> blocked_in_turn_;
   Lifetime in_flight_;

@@ -271,6 +271,23 @@ TEST(Recovery, APowerCutMayTakeWholeSectorsBelowTheStoredHighWatermark) {
   EXPECT_EQ(rig.log().end(), Offset(5));
 }
 
+TEST(Recovery, ASegmentWhoseEndWasNeverWrittenIsTornEvenIfTheNextOneWas) {
+  Rig rig;
+  rig.create({.segment_bytes = 200});
+  rig.append(3);
+  rig.kill();
+  rig.overwrite(Rig::path(0), std::string(rig.disk.contents(Rig::path(0)).substr(0, 100)) +
+                                  std::string(100, '\0'));
+  for (const std::string& path : rig.disk.files()) {
+    if (!path.ends_with(".marks")) continue;
+    ASSERT_TRUE(rig.disk.rename(path, "orders-0/topic=1-1,origin=0,start=0,synced=0.marks"));
+  }
+  rig.start();
+  EXPECT_FALSE(rig.log().damaged());
+  EXPECT_EQ(rig.log().end(), Offset(1));
+  EXPECT_THAT(rig.disk.files(), testing::Contains(testing::MatchesRegex(".*02.log.*stray")));
+}
+
 TEST(Recovery, DoesNotVouchForPagesWhoseSyncFailed) {
   Rig rig;
   rig.create({.flush_messages = 1});
