@@ -24,7 +24,7 @@ highwater_install_completion(bash bash-completion/completions highwater)
 highwater_install_completion(zsh zsh/vendor-completions _highwater)
 highwater_install_completion(fish fish/vendor_completions.d highwater.fish)
 
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/highwater)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/doc/highwater)
 install(DIRECTORY docs DESTINATION share/doc/highwater)
 install(FILES examples/alerts.yml DESTINATION share/highwater)
 

@@ -11,14 +11,6 @@ constexpr uint64_t kBytesBetweenWaypoints = 8 << 20;
 constexpr size_t kWaypointsKept = 3;
 constexpr Millis kLongestFlushDelay = 24h * 365;  // Anything longer means never.
 
-std::optional<kafka::Filler> leading_filler(const Chain& batches) {
-  if (batches.size() < kafka::BatchHeader::kSize) return std::nullopt;
-  const Bytes bytes = ChainReader(batches).peek(kafka::BatchHeader::kSize);
-  const auto header = kafka::BatchHeader::parse(bytes.view());
-  if (!header || !kafka::crc_matches(*header, bytes.view())) return std::nullopt;
-  return kafka::Filler::of(*header);
-}
-
 }  // namespace
 
 Log::Log(LogContext& context, PartitionName name, const Marks& marks,
@@ -101,40 +93,35 @@ Result<> Log::append(const kafka::Batch& batch) {
   return write({&header, 1}, Chain(batch.bytes));
 }
 
-Outcome<> Log::append_replicated(const Chain& received) {
+Outcome<> Log::append_replicated(CheckedBatches received) {
+  auto& [batches, headers, fault] = received;
   // The leader may have merged what this log ends with, and what follows, into one filler.
-  Chain trimmed;
-  if (auto filler = leading_filler(received);
+  if (auto filler = headers.empty() ? std::nullopt : kafka::Filler::of(headers.front());
       filler && filler->base < end() && end() < filler->end) {
     world_.events.emit(EventKind::filler_trimmed, name_,
                        "ends at offset {}, and the leader has compacted away {} to {}", end(),
                        filler->base, filler->end - 1);
     filler->base = end();
-    trimmed.append(filler->build().bytes);
-    ChainReader rest(received);
-    rest.skip(kafka::BatchHeader::kSize);
+    const kafka::Batch shorter = filler->build();
+    Chain trimmed(shorter.bytes);
+    ChainReader rest(batches);
+    rest.skip(std::exchange(headers.front(), shorter.header).size);
     trimmed.append(rest.take(rest.remaining()));
+    batches = std::move(trimmed);
   }
-  const Chain& batches = trimmed.empty() ? received : trimmed;
 
-  std::vector<kafka::BatchHeader> headers;
   Offset next = end();
   LeaderEpoch least_epoch = std::max(last_epoch(), LeaderEpoch(0));
   const auto corrupt = [&](std::string_view why) {
     return refuse(ErrorCode::corrupt_message, "the batch for offset {} is bad: {}", next, why);
   };
-  for (ChainReader reader(batches); reader.remaining() > 0;) {
-    const size_t header_size = std::min(kafka::BatchHeader::kSize, reader.remaining());
-    const auto header = kafka::BatchHeader::parse(reader.peek(header_size).view());
-    if (!header) return corrupt(header.error().message);
-    if (header->size > reader.remaining()) return corrupt("it is cut short");
-    if (header->base_offset != next) return corrupt("it claims another offset");
-    if (header->leader_epoch < least_epoch) return corrupt("its leader epoch goes back");
-    if (!kafka::crc_matches(*header, reader.take(header->size))) return corrupt("it fails its CRC");
-    next = header->end_offset();
-    least_epoch = header->leader_epoch;
-    headers.push_back(*header);
+  for (const kafka::BatchHeader& header : headers) {
+    if (header.base_offset != next) return corrupt("it claims another offset");
+    if (header.leader_epoch < least_epoch) return corrupt("its leader epoch goes back");
+    next = header.end_offset();
+    least_epoch = header.leader_epoch;
   }
+  if (fault) return corrupt(fault->message);
   if (headers.empty()) return {};
   if (const auto written = write(headers, batches); !written) {
     return refuse(ErrorCode::kafka_storage_error, "{}", written.error().message);

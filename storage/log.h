@@ -21,6 +21,7 @@
 #include "base/world.h"
 #include "proto/kafka/batch.h"
 #include "proto/kafka/error_code.h"
+#include "storage/checked_batches.h"
 #include "storage/file_names.h"
 #include "storage/folder_queue.h"
 #include "storage/log_clock.h"
@@ -34,6 +35,7 @@ struct LogContext {
   World& world;
   OpenFiles active_segments;
   OpenFiles closed_segments;  // Only those that were just read.
+  FileLoans loans;            // Without one, a consumer gets a copy.
   std::function<void()> on_damage;
   std::set<std::string> strays;  // Folders that were set aside.
 };
@@ -83,7 +85,7 @@ class Log {
   Result<> append(const kafka::Batch& batch);  // Validated, and stamped at the end.
   bool refuses_writes() const { return refusal_.has_value(); }  // The disk refused the last one.
   // Stores nothing unless every batch passes its checks. A disk that fills may take a prefix.
-  Outcome<> append_replicated(const Chain& received);
+  Outcome<> append_replicated(CheckedBatches received);
 
   // Between the start and the high watermark. Every transaction below it has a committed marker.
   Offset last_stable_offset() const;

@@ -21,13 +21,16 @@ class LogClock {
  public:
   explicit LogClock(const Clock& own) : own_(own) {}
 
-  void lead() { leads_ = true; }
+  // A leader that is cut off may be deposed, or its topic's limits changed, without its knowing. So
+  // it decides only until the time that it is given here.
+  void lead(Instant decides_until = Instant::max()) { decides_until_ = decides_until; }
   void follow(std::shared_ptr<const LeaderTime> leader) { leader_ = std::move(leader); }
   void resign() {
-    leads_ = false;
+    decides_until_.reset();
     leader_.reset();
   }
-  bool leads() const { return leads_; }
+  bool leads() const { return decides_until_.has_value(); }
+  bool decides() const { return leads() && own_.now() < *decides_until_; }
 
   // A follower notes when something happened by the later of the two clocks, and judges its age by
   // the earlier. So neither clock can make it look older than it is.
@@ -35,7 +38,7 @@ class LogClock {
     return std::max(own_.wall_time(), leaders().value_or(WallTime::min()));
   }
   std::optional<WallTime> for_ages() const {  // None without a leader: nothing ages.
-    if (leads_) return own_.wall_time();
+    if (decides()) return own_.wall_time();
     const auto theirs = leaders();
     return theirs ? std::optional(std::min(own_.wall_time(), *theirs)) : std::nullopt;
   }
@@ -47,7 +50,7 @@ class LogClock {
   }
 
   const Clock& own_;
-  bool leads_ = false;
+  std::optional<Instant> decides_until_;
   std::shared_ptr<const LeaderTime> leader_;
 };
 

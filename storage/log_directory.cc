@@ -18,6 +18,7 @@ LogDirectory::LogDirectory(World& world, const NodeSettings& settings)
       settings_(settings),
       context_{world, OpenFiles(world.disk.max_open_files()),
                OpenFiles(std::min(kOpenClosedSegments, world.disk.max_open_files() / 4)),
+               FileLoans(world.disk.max_open_files() / 2),
                [this] {
                  if (const auto notify = on_damage) notify();
                }},

@@ -18,12 +18,15 @@ void Log::make_folder() {
   const std::string aside = name_aside(name_.to_string(), world_.random.next(), kStraySuffix);
   auto make = [&disk = world_.disk, marks = marks_.file_name(), aside,
                moved](const Folder& folder) -> Result<> {
+    TRY(folder.make());
+    const auto found = folder.list();
+    TRY(found);
     // A folder without marks was never synced, or is not ours. In case of the latter, it is kept.
-    if (const auto found = folder.list(); found && !found->empty()) {
+    if (!found->empty()) {
       TRY(disk.rename(folder.path(), aside));
       *moved = true;
+      TRY(folder.make());
     }
-    TRY(folder.make());
     TRY(folder.create(marks));
     return {};
   };

@@ -49,8 +49,10 @@ std::optional<Records> Log::read_cached(const ReadRequest& request) {
       last.position > segment.file_size) {
     return std::nullopt;
   }
-  auto range = file->cached(first.position, last.position - first.position);
+  FileLoans::Loan loan = context_.loans.take();
+  auto range = loan ? file->cached(first.position, last.position - first.position) : std::nullopt;
   if (!range) return std::nullopt;
+  FileLoans::attach(std::move(loan), *range);
   Records records{first.offset, last.offset, {}, std::move(*range)};
   hand_to_consumer(segment, request, records);
   return records;
@@ -69,12 +71,16 @@ void Log::read(const ReadRequest& request, Callback<Result<Records>> done) {
   bounded.limit = std::min(request.limit, written_end());
   if (request.from >= bounded.limit) return answer(Records{request.from, request.from});
 
-  auto finish = [this, alive = lifetime_.watch(), shortenings = shortenings_,
-                 replacements = replacements_, request,
+  FileLoans::Loan loan = request.for_consumer ? context_.loans.take() : nullptr;
+  const bool as_range = loan != nullptr;
+  auto finish = [this, loan = std::move(loan), alive = lifetime_.watch(),
+                 shortenings = shortenings_, replacements = replacements_, request,
                  done = std::move(done)](Result<SegmentRead::Outcome> outcome) mutable {
     if (alive.expired() || shortenings != shortenings_) return done(fail("the log has changed"));
     if (replacements != replacements_) return read(request, std::move(done));
     if (!outcome) return done(std::unexpected(outcome.error()));
+    if (FileRange& range = outcome->records.range; range.file)
+      FileLoans::attach(std::move(loan), range);
     finish_read(request, std::move(*outcome), std::move(done));
   };
   if (swapping_) {
@@ -94,7 +100,7 @@ void Log::read(const ReadRequest& request, Callback<Result<Records>> done) {
       std::min({segment.ceiling(bounded.limit).position, latest_start + room, segment.file_size});
   world_.disk.offload(Work::read,
                       SegmentRead{bounded, files_.folder(), segment.name(), segment.file(), first,
-                                  expected_end, segment.file_size, summary_.epochs},
+                                  expected_end, segment.file_size, summary_.epochs, as_range},
                       std::move(finish));
 }
 

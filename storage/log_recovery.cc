@@ -32,6 +32,14 @@ Result<> Log::load(const std::vector<std::string>& names, LastLife last) {
     // They would pass every check now, and be gone once they left the cache.
     if (last.crashed && segment.size() < segment.file_size) (*file)->drop_clean_pages();
   }
+  // Retention will rely on these in place of the segments before them.
+  for (const std::string& name : names) {
+    if (!last.crashed || !name.ends_with(kSummarySuffix) || offset_in(name) <= marks_.synced)
+      continue;
+    const auto file = world_.disk.open(folder.path_of(name));
+    TRY(file);
+    (*file)->drop_clean_pages();
+  }
   files_.delete_trash(names);
 
   // Each sync of records covers this file too, so a batch that it contradicts was never synced.

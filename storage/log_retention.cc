@@ -28,7 +28,7 @@ void Log::request_retention() {
 std::vector<std::string_view> Log::expired_segments() const {
   std::vector<std::string_view> reasons;
   if (!configured_ || busy() || damaged_ || cleaning_permit_) return reasons;
-  const bool decides = clock_.leads() && settings_.cleanup.deletes;
+  const bool decides = clock_.decides() && settings_.cleanup.deletes;
   const WallTime now = world_.clock.wall_time();
   uint64_t bytes_left = size_bytes();
   for (const Segment& segment : segments_) {

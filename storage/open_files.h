@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <utility>
 
 #include "base/disk.h"
 
@@ -50,6 +51,28 @@ class OpenFiles {
  private:
   size_t limit_;
   std::list<Handle*> by_use_;
+};
+
+// Bounds the files that replies keep open. A range holds its file until a consumer has read it,
+// which may be never.
+class FileLoans {
+ public:
+  using Loan = std::shared_ptr<char>;
+
+  explicit FileLoans(size_t limit) : limit_(limit) {}
+
+  Loan take() const { return std::cmp_greater(out_.use_count(), limit_) ? nullptr : out_; }
+
+  // The loan lasts as long as the range, or any copy of it.
+  static void attach(Loan loan, FileRange& range) {
+    const auto both =
+        std::make_shared<std::pair<std::shared_ptr<File>, Loan>>(range.file, std::move(loan));
+    range.file = {both, both->first.get()};
+  }
+
+ private:
+  size_t limit_;
+  Loan out_ = std::make_shared<char>();
 };
 
 }  // namespace highwater::storage

@@ -52,7 +52,7 @@ Result<SegmentRead::Outcome> SegmentRead::operator()() const {
   outcome.records = {start.offset, last.offset};
   outcome.only_emptied = record_count == 0;
   const size_t length = last.position - start.position;
-  if (request.for_consumer && (file || length > request.max_copied_bytes)) {
+  if (as_range) {
     if (auto range = source.cached(start.position, length)) {
       outcome.records.range = std::move(*range);
       return outcome;

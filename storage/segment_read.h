@@ -22,8 +22,6 @@ struct ReadRequest {
   // never gets only batches that compaction emptied, unless nothing else is below the limit,
   // because some clients do not get past such an answer.
   bool for_consumer = false;
-  // Up to this size, bytes cost less than the descriptor that a range would keep open.
-  size_t max_copied_bytes = 0;
 };
 
 // Whole batches of one segment, in memory or in the page cache. There may be none.
@@ -61,6 +59,7 @@ struct SegmentRead {
   uint64_t expected_end;       // The position up to which bytes are likely to be needed.
   uint64_t file_size;
   EpochHistory epochs;
+  bool as_range = false;  // If the bytes are in the page cache.
 };
 
 }  // namespace highwater::storage

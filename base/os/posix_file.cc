@@ -42,7 +42,8 @@ int write_pieces(int file, std::span<iovec> pieces, uint64_t position) {
 
 // Closing a removed file frees its blocks, which is slow.
 PosixFile::~PosixFile() {
-  if (loop_ && loop_->in_turn()) loop_->workers().submit([closing = std::move(descriptor_)] {});
+  if (loop_ && loop_->in_turn())
+    loop_->workers(Loop::Pool::close).submit([closing = std::move(descriptor_)] {});
 }
 
 Result<Bytes> PosixFile::read(uint64_t position, size_t length) const {

@@ -8,7 +8,6 @@ using kafka::FetchResponse;
 
 constexpr int32_t kMaxFetchBytes = 55 << 20;
 constexpr size_t kMaxFromMemory = 64 << 10;  // Beyond this, sendfile costs less than a copy.
-constexpr size_t kMaxCopiedInAll = 4 << 20;
 
 // One look at all the partitions that a fetch names. It reads nothing until it is worth sending.
 class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
@@ -84,12 +83,7 @@ class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
     const size_t room = std::min<size_t>(std::max(partition.max_bytes, 0),
                                          max_bytes_ - std::min(bytes_, max_bytes_));
     // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
-    Part part{
-        id,
-        (*leader)->epoch(),
-        &log,
-        &result,
-        {from, limit, room, parts_.empty(), true, bytes_ < kMaxCopiedInAll ? kMaxFromMemory : 0}};
+    Part part{id, (*leader)->epoch(), &log, &result, {from, limit, room, parts_.empty(), true}};
     const Chain recent = (*leader)->tail().read_all(from, limit, std::min(room, kMaxFromMemory));
     if (!recent.empty()) {
       part.records.assign(recent.pieces().begin(), recent.pieces().end());

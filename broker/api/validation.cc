@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMaxBriefBytes = 1 << 20;
 constexpr size_t kMaxComputedBytes = 4 << 20;  // By one job, so that requests take turns.
+constexpr size_t kMaxGrownBytes = 8 << 20;
 
 bool needs_codec(const ProducedBatch& batch) {
   const auto header = kafka::BatchHeader::parse(batch.records.view());
@@ -35,11 +36,18 @@ bool Validation::check(Work work) {
   for (ProducedBatch& batch : batches) {
     if (batch.checked) continue;
     if (work == Work::compute && spent > kMaxComputedBytes) break;
+    // A topic may store its records less compressed, and all wait in memory until they are checked.
+    if (grown > kMaxGrownBytes) {
+      batch.checked = refuse(ErrorCode::request_timed_out, "The request's batches expand too far.");
+      continue;
+    }
     const size_t allowance =
         work == Work::bulk ? SIZE_MAX : kafka::ordinary_expansion(batch.records.size());
     auto checked =
         kafka::accept_produced(batch.records, produce_version, batch.settings, now, allowance);
     if (!checked && checked.error().code == kafka::kExpandsTooFar) return false;
+    if (checked)
+      grown += checked->bytes.size() - std::min(checked->bytes.size(), batch.records.size());
     batch.checked = std::move(checked);
     if (work == Work::bulk) break;
     spent += allowance;

@@ -27,6 +27,7 @@ struct Validation {
   std::vector<ProducedBatch> batches;
   int16_t produce_version = 0;
   WallTime now;
+  size_t grown = 0;  // By recompressing.
 
  private:
   bool check(Work work);

@@ -30,6 +30,7 @@ class ControllerLink {
 
   const Image& image() const { return metadata_.image; }
   LogIndex metadata_index() const { return metadata_.index; }
+  Instant last_heard() const { return last_heard_; }
   bool heard_within(Duration limit) const { return world_.clock.now() < last_heard_ + limit; }
   NodeId active() const {
     return heard_within(settings_.session_timeout) && active_.valid() ? active_id_ : kNoNode;

@@ -53,7 +53,8 @@ void FetchSession::on_message(const pb::ToLeader& message) {
                       .leader_epoch = LeaderEpoch(asked.leader_epoch()),
                       .last = {LeaderEpoch(asked.last_epoch()), Offset(asked.offset())},
                       .log_start = Offset(asked.log_start()),
-                      .cleaned = Offset(asked.cleaned())};
+                      .cleaned = Offset(asked.cleaned()),
+                      .stays_out_of_isr = asked.stays_out_of_isr()};
     fetch.counted = fetch.answered = false;
     leader_for(id, fetch);
     wake(id);

@@ -57,18 +57,36 @@ void Fetcher::on_tick(Duration stalled) {
   if (keep_alive_due_) sender_.request();
 }
 
-void Fetcher::on_message(const pb::ToFollower& message, const Chain& records) {
+void Fetcher::on_message(pb::ToFollower& message, const Chain& records) {
   if (message.wall_time() != 0) {
     *leader_time_ = {WallTime(Millis(message.wall_time())), world_.clock.now()};
   }
+  std::vector<Chain> shares;
+  shares.reserve(message.answers_size());
   ChainReader reader(records);
   for (const pb::PartitionAnswer& answer : message.answers()) {
     if (answer.record_bytes() > reader.remaining()) return stream_->redial();
-    const Chain batches = reader.take(answer.record_bytes());
+    shares.push_back(reader.take(answer.record_bytes()));
+  }
+  auto check = [shares = std::move(shares)]() mutable {
+    return std::vector<storage::CheckedBatches>(std::make_move_iterator(shares.begin()),
+                                                std::make_move_iterator(shares.end()));
+  };
+  auto obey = [this, message = std::move(message)](std::vector<storage::CheckedBatches> checked) {
+    on_answers(message, std::move(checked));
+  };
+  world_.disk.offload(Work::brief, std::move(check), lifetime_.guard(std::move(obey)));
+}
+
+void Fetcher::on_answers(const pb::ToFollower& message,
+                         std::vector<storage::CheckedBatches> records) {
+  auto batches = records.begin();
+  for (const pb::PartitionAnswer& answer : message.answers()) {
+    storage::CheckedBatches& share = *batches++;
     const PartitionId id = partition_of(answer);
     Follower** follower = lookup(followers_, id);
     if (!follower) continue;
-    if (!(*follower)->on_answer(answer, batches)) {
+    if (!(*follower)->on_answer(answer, std::move(share))) {
       resting_.insert(id);
     } else if ((*follower)->wants_to_fetch()) {
       wake(id);

@@ -27,7 +27,8 @@ class Fetcher {
 
  private:
   void on_dialled();
-  void on_message(const pb::ToFollower& message, const Chain& records);
+  void on_message(pb::ToFollower& message, const Chain& records);
+  void on_answers(const pb::ToFollower& message, std::vector<storage::CheckedBatches> records);
   void send_fetches();
 
   World& world_;
@@ -43,6 +44,7 @@ class Fetcher {
   bool keep_alive_due_ = false;
   uint64_t fetches_ = 0;
   EndOfTurn sender_;
+  Lifetime lifetime_;
 };
 
 }  // namespace highwater

@@ -30,11 +30,12 @@ void Follower::write_fetch(uint64_t number, pb::PartitionFetch& fetch) {
   fetch.set_last_epoch(log_.last_epoch().value);
   start_told_ = log_.saved_start();
   fetch.set_log_start(start_told_.value);
+  fetch.set_stays_out_of_isr(stays_out_of_isr_);
   cleaned_told_ = log_.cleaned();
   fetch.set_cleaned(cleaned_told_.value);
 }
 
-Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& records) {
+Result<> Follower::on_answer(const pb::PartitionAnswer& answer, storage::CheckedBatches records) {
   // An answer to an earlier fetch is about a log that has changed since. A repeated "cut here"
   // would destroy records that were fetched again and acknowledged.
   if (awaited_ == 0 || answer.number() != awaited_ || log_.damaged()) return {};
@@ -50,7 +51,7 @@ Result<> Follower::on_answer(const pb::PartitionAnswer& answer, const Chain& rec
     return {};
   }
 
-  const auto appended = log_.append_replicated(records);
+  const auto appended = log_.append_replicated(std::move(records));
   leader_high_watermark_ = Offset(answer.high_watermark());
   leader_log_start_ = Offset(answer.log_start());
   follow_offsets();  // Also on a full disk, where only the leader's log start can make room.

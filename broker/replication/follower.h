@@ -27,10 +27,13 @@ class Follower {
   // A fetch vouches for the log, so it waits for any cut and for what flush.messages must sync.
   bool wants_to_fetch() const;
   void write_fetch(uint64_t number, pb::PartitionFetch& fetch);
+  void stay_out_of_isr(bool stays_out) {
+    if (std::exchange(stays_out_of_isr_, stays_out) != stays_out) abandon_fetch();
+  }
   void abandon_fetch() { awaited_ = 0; }
 
   // Fails if the answer could not be stored, and then the next fetch should wait a while.
-  Result<> on_answer(const pb::PartitionAnswer& answer, const Chain& records);
+  Result<> on_answer(const pb::PartitionAnswer& answer, storage::CheckedBatches records);
   void follow_offsets();  // Also when the log has made progress.
 
  private:
@@ -42,6 +45,7 @@ class Follower {
   NodeId leader_;
   LeaderEpoch epoch_;
   uint64_t awaited_ = 0;  // The number of the fetch that the leader holds, if any.
+  bool stays_out_of_isr_ = false;
   Offset cleaned_told_;
   Offset start_told_;
   // As of an answer that found no divergence, so this log agrees with the leader's up to its end.

@@ -10,7 +10,7 @@ Leader::Leader(LeaderContext& context, storage::Log& log, const PartitionState& 
       isr_(context.rules, state, log.end(), context.world.clock.now()),
       tail_(context.cached_bytes),
       window_(context.windows) {
-  log_.clock().lead();
+  log_.clock().lead(now());
   log_.begin_epoch(epoch());
   context_.world.events.emit(EventKind::leading, log_.name(),
                              "leads in epoch {} from offset {}, with ISR {} and high watermark {}",
@@ -132,7 +132,9 @@ void Leader::on_fetch(const FollowerPosition& position) {
   // A log that diverges holds other records at those offsets, so its length proves nothing.
   if (divergence(position)) return;
   cleaned_.on_fetch(position.follower, position.life, position.cleaned);
-  isr_.on_fetch(position.follower, position.life, position.last.end, now());
+  if (!position.stays_out_of_isr) {
+    isr_.on_fetch(position.follower, position.life, position.last.end, now());
+  }
   if (Offset& start = follower_starts_[position.follower]; start < position.log_start) {
     start = position.log_start;
     context_.on_advanced(id());

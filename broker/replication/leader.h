@@ -23,6 +23,7 @@ struct FollowerPosition {
   EpochEnd last;  // The epoch of its last batch, and its log's end.
   Offset log_start;
   Offset cleaned;
+  bool stays_out_of_isr = false;
 };
 
 // What the leaders of one broker share.

@@ -194,9 +194,6 @@ bool Replicas::is_ahead(const storage::Log& log, const PartitionState& state) co
 void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState& state) {
   storage::Log& log = *replica.log;
   if (!state.leader.valid() || log.busy() || is_ahead(log, state)) return;
-  // It is level with the new leader, so by fetching it would rejoin the ISR and hold up commits.
-  if (replica.handed_over && log.refuses_writes() && !state.isr.contains(settings_.id)) return;
-  replica.handed_over = false;
   if (log.damaged()) {
     // Only now: another broker leads, or else an operator has allowed an unclean election.
     world_.events.emit(EventKind::damage_cut, log.name(), "drops its damaged log from {} on",
@@ -207,6 +204,9 @@ void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState&
     if (log.busy() || log.damaged()) return;
   }
   if (state.leader == settings_.id) {
+    // Followers must reach the start of its epoch, so that cannot lie among unwritten records.
+    if (log.written_end() < log.end()) return;
+    replica.handed_over = false;
     replica.leader.emplace(leader_context_, log, state);
     replica.leased = true;
     leader_context_.on_appended(id);  // Followers may have learnt of this epoch first.
@@ -219,6 +219,9 @@ void Replicas::take_role(PartitionId id, Replica& replica, const PartitionState&
           .first->second;
   fetcher.move_to(address);
   fetcher.add(id, replica.follower.emplace(world_, settings_.id, log, state));
+  // It is level with the new leader, and would rejoin the ISR only to hold up commits. But it must
+  // fetch, because the leader's log start is what lets it make room.
+  replica.follower->stay_out_of_isr(replica.handed_over && !state.isr.contains(settings_.id));
 }
 
 void Replicas::drop_role(PartitionId id, Replica& replica) {
@@ -296,6 +299,9 @@ void Replicas::on_tick(Duration stalled) {
   for (auto& [id, replica] : replicas_) {
     if (!replica.serves()) continue;
     replica.leader->on_tick(stalled);
+    if (!next_slice_.running()) {
+      replica.log->clock().lead(controller_.last_heard() + settings_.session_timeout);
+    }
     renew_lease(replica);
   }
   for (auto& [leader, fetcher] : fetchers_) fetcher.on_tick(stalled);
@@ -316,14 +322,15 @@ void Replicas::watch_disk() {
       if (state && state->leader == settings_.id && !reports_.contains(id)) report(id);
     } else if (replica.handed_over) {
       replica.handed_over = false;
-      mark_changed(id);
+      if (!replica.follower) continue;
+      replica.follower->stay_out_of_isr(false);
+      fetchers_.at(replica.follower->leader()).wake(id);
     }
   }
   // The delay lets the controller act on a refusal before a probe can clear it.
   if (refuses_writes_ && !next_probe_.running()) {
     next_probe_.start(settings_.session_timeout, [this] { directory_.probe_for_room(); });
   }
-  reconcile_some();
 }
 
 // The lease only bounds what acks=1 loses to a split brain. Nothing about acks=all rests on a

@@ -39,7 +39,7 @@ Explanation explain(Cause cause) {
               "A majority of the controllers must keep their disks."};
     case deleted_early:
       return {Kind::lost, "broker",
-              "A broker whose clock was ahead deleted them before retention.ms had passed.",
+              "A broker's wrong clock made it delete them before retention.ms had passed.",
               "Keep the brokers' clocks right, or set retention.ms=-1 and limit the topic by "
               "retention.bytes."};
     case retried:

@@ -9,6 +9,10 @@ bool covers(const Deletion& deletion, Offset offset) {
   return deletion.from <= offset && offset < deletion.log_start;
 }
 
+bool stamped_by_leader(const Deletion& deletion) {
+  return deletion.leads && deletion.log_append_time;
+}
+
 bool is_premature(const Deletion& deletion, const Try& attempt) {
   if (deletion.retention_bytes >= 0 && deletion.bytes_left >= deletion.retention_bytes)
     return false;
@@ -16,15 +20,18 @@ bool is_premature(const Deletion& deletion, const Try& attempt) {
   const WallTime born =
       broker_stamps ? std::chrono::floor<Millis>(attempt.time) : attempt.timestamp;
   const Millis retention(deletion.retention_ms);
-  return retention >= 0ms && deletion.node_time - born > retention &&
-         true_time(deletion) - born <= retention;
+  // A broker's stamp is as wrong as its clock was then, so a right clock may find it old.
+  const bool looks_old = deletion.node_time - born > retention || stamped_by_leader(deletion);
+  return retention >= 0ms && looks_old && true_time(deletion) - born <= retention;
 }
 
 }  // namespace
 
 Deletions::Deletions(const Partition& partition) : partition_(partition) {
   for (const Deletion& deletion : partition.deletions) {
-    if (deletion.node_time > true_time(deletion)) suspects_.push_back(&deletion);
+    if (deletion.node_time > true_time(deletion) || stamped_by_leader(deletion)) {
+      suspects_.push_back(&deletion);
+    }
   }
   std::ranges::stable_sort(suspects_, {}, &Deletion::time);
 }

@@ -10,13 +10,13 @@ class Deletions {
  public:
   explicit Deletions(const Partition& partition);
 
-  // The first deletion that took this record only because its broker's clock was ahead. Null if
+  // The first deletion that took this record only because a broker's clock was wrong. Null if
   // there is none, or if a leader still had the record when it could rightly go.
   const Deletion* premature(const Try& attempt, Offset offset) const;
 
  private:
   const Partition& partition_;
-  std::vector<const Deletion*> suspects_;  // Those by a clock that was ahead, in order of time.
+  std::vector<const Deletion*> suspects_;  // Those that a wrong clock could explain, by time.
 };
 
 }  // namespace highwater::audit

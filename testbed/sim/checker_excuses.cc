@@ -28,6 +28,7 @@ bool Checker::allows_unclean_election(const Image& image, TopicId topic) const {
 void Checker::check_election(Partition& partition, const PartitionState& before,
                              const PartitionState& after, const Image& newer) {
   if (after.leader_epoch == before.leader_epoch) return;
+  if (after.leader_epoch == before.leader_epoch.next() && !after.leader.valid()) return;
   // Several changes may commit together, and then the state that led to the election is not seen.
   // Nor is it if one change both adds a replica to the ISR and ends the move that waited for it.
   const bool moved_out = before.leader.valid() && !after.has_replica(before.leader);
@@ -69,6 +70,9 @@ void Checker::observe_leader(const Machine& machine, PartitionId id, const stora
     partition.by_leaders_clock.allow_below(*requested);
     partition.by_true_time.allow_below(*requested);
   }
+  // One that hears no controller may have been deposed, and the limits may have changed.
+  if (!machine.node()->broker()->controller().heard_within(machine.settings().session_timeout))
+    return;
   KnownSettings& settings = partition.settings[machine.id()];
   if (settings.given != topic->settings) {
     settings = {topic->settings};

@@ -71,6 +71,17 @@ def test_others_are_served_while_batches_are_decompressed(lone):
     }
 
 
+def test_a_request_that_grows_too_much_when_recompressed_is_taken_in_parts(lone):
+    lone.alter("wide", "compression.type", "uncompressed")
+    batch = batch_of(bytes(1_000_000), codec="gzip")
+    write = produce_request("wide", batch)
+    write["topics"][0]["partitions"] = [{"index": n, "records": bytes(batch)} for n in range(40)]
+
+    errors = [each.error for each in lone.call(apis.PRODUCE, write).topics[0].partitions]
+
+    assert errors == [Error.NONE] * 9 + [Error.REQUEST_TIMED_OUT] * 31
+
+
 def test_writes_keep_their_order_whoever_validates_them(lone):
     values = [(b"a", "none"), (bytes(30 << 20), "zstd"), (b"b", "none"), (b"c", "lz4")] * 3
     with lone.connect() as connection:

@@ -57,6 +57,22 @@ TEST(EarlyDeletion, IsJudgedByTheTimeOfTheAppendIfTheBrokerStampsRecords) {
   EXPECT_EQ(cluster.lost_once_deleted_below(2), 2);
 }
 
+TEST(EarlyDeletion, OfRecordsThatASlowClockStampedIsALoss) {
+  Orders cluster({{"message.timestamp.type", "LogAppendTime"}}, Acks::leader);
+  const auto late = cluster.create_partition("late", {{"message.timestamp.type", "LogAppendTime"}});
+  cluster.fault("clock 1 --by -192h --for 1s");
+  ASSERT_TRUE(cluster.await(cluster.produce(late, "third", Acks::leader)).acknowledged());
+
+  EXPECT_EQ(cluster.lost_once_deleted_below(0), 1);
+}
+
+TEST(RightfulDeletion, OfStampedRecordsByTimeIsNoLoss) {
+  Orders cluster({{"message.timestamp.type", "LogAppendTime"}, {"retention.ms", "1000"}},
+                 Acks::leader);
+
+  EXPECT_EQ(cluster.lost_once_deleted_below(2), 0);
+}
+
 TEST(RightfulDeletion, ByTimeIsNoLossWhateverTheClockSays) {
   Orders cluster(Properties{{"retention.ms", "3000"}});
   cluster.fault("pause all --for 4s");

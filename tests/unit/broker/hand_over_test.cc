@@ -36,6 +36,7 @@ TEST(HandOver, ALeaderWithAFullDiskMakesWayUntilItHasRoom) {
 TEST(HandOver, IsNotUndoneWhileTheFullBrokerStaysInTheIsr) {
   Story cluster(rebalancing_often());
   const auto orders = cluster.create_partition("orders", {}, {1, 2});
+  ASSERT_TRUE(cluster.commit(orders, "a"));
 
   cluster.fault("disk-full 1");
   EXPECT_FALSE(cluster.commit(orders, "refused"));
@@ -65,6 +66,21 @@ TEST(HandOver, EndsWhenEveryDiskIsFullAndFindsTheFirstWithRoom) {
   cluster.fault("heal 2");
   ASSERT_TRUE(cluster.await_leader(orders, 2));
   EXPECT_TRUE(cluster.commit(orders, "b"));
+}
+
+TEST(HandOver, LeavesRetentionToMakeRoomOnTheFullDisk) {
+  Story cluster({.configure = [](NodeSettings& node) { node.retention_check_interval = 100ms; }});
+  const auto orders = cluster.create_partition("orders", {{"segment.bytes", "200"}});
+  for (const char* value : {"a", "b", "c", "d", "e"}) ASSERT_TRUE(cluster.commit(orders, value));
+  cluster.fault("disk-full 1");
+  EXPECT_FALSE(cluster.commit(orders, "refused"));
+  ASSERT_TRUE(cluster.await_leader(orders, 2));
+
+  cluster.alter_topic("orders", {{"retention.bytes", "1"}});
+  cluster.run_for(3s);
+
+  EXPECT_EQ(cluster.stored(1, orders).start, Offset(4));
+  EXPECT_EQ(cluster.state(orders).isr, nodes({2, 3}));
 }
 
 TEST(HandOver, ALeaderThatCannotCreateItsLogMakesWay) {

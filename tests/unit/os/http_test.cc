@@ -110,7 +110,7 @@ TEST(Health, StatusIsJsonWithMinusOneForNone) {
             R"({"controller":101,"id":1,"live_brokers":[1],"metadata_index":9,"partitions":[)"
             R"({"elr":[2],"high_watermark":5,"isr":[],"leader":-1,"leader_epoch":3,"log_end":6,)"
             R"("partition":0,"replicas":[2,1],"topic":"orders"}],"pid":)" +
-                std::to_string(::getpid()) + R"(,"ready":true,"term":-1})" + "\n");
+                std::to_string(::getpid()) + R"(,"ready":true,"set_aside":[],"term":-1})" + "\n");
 }
 
 TEST(NodeLog, HoldsLinesUntilOpenedAndKeepsEachEventOnOne) {

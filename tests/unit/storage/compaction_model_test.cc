@@ -112,7 +112,7 @@ class CompactedReplicas {
       if (log.busy() || log.written_end() < log.end() || log.end() >= leader().written_end()) break;
       const Records records =
           rigs_[leader_].read({log.end(), kNoLimit, random_.below(900)}).value();
-      const auto stored = log.append_replicated(Chain(records.bytes));
+      const auto stored = log.append_replicated(CheckedBatches(Chain(records.bytes)));
       ASSERT_TRUE(stored || log.refuses_writes()) << stored.error().message;
       rig.await_files();
     }

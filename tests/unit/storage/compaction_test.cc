@@ -156,7 +156,7 @@ TEST_F(Compaction, MarkersGoOnlyWithTimeAndAProducersLastStateStays) {
   EXPECT_EQ(markers(), 1);
 
   Log& copy = rig_.create(topic_, {kOrders.topic, PartitionIndex(1)});
-  ASSERT_TRUE(copy.append_replicated(Chain(Bytes(rig_.read_all()))));
+  ASSERT_TRUE(copy.append_replicated(CheckedBatches(Chain(Bytes(rig_.read_all())))));
   EXPECT_EQ(copy.producers(), log().producers());
   const auto retry = rig_.batch(Offset(0), {.producer = 1, .sequence = 3}).header;
   EXPECT_EQ(copy.check_sequence(retry).value(), (OffsetRange{Offset(6), Offset(7)}));
@@ -179,7 +179,8 @@ TEST_F(Compaction, ATransactionThatWasOpenAtTheOriginEndsThoughItsMarkerIsGone) 
   ASSERT_TRUE(copy.restart_at(log().origin()));
   rig_.run_for();
   ASSERT_EQ(copy.producer(ProducerId(1))->open_since, Offset(0));
-  ASSERT_TRUE(copy.append_replicated(Chain(rig_.read({Offset(1), Offset(3)})->bytes)));
+  ASSERT_TRUE(
+      copy.append_replicated(CheckedBatches(Chain(rig_.read({Offset(1), Offset(3)})->bytes))));
   copy.set_high_watermark(copy.end());
   EXPECT_EQ(copy.last_stable_offset(), Offset(3));
 }
@@ -187,13 +188,13 @@ TEST_F(Compaction, ATransactionThatWasOpenAtTheOriginEndsThoughItsMarkerIsGone) 
 TEST_F(Compaction, AFollowerMayEndInsideAFiller) {
   for (const char* keys : {"a", "a"}) write(keys);
   Log& copy = rig_.create({}, {kOrders.topic, PartitionIndex(1)});
-  ASSERT_TRUE(copy.append_replicated(Chain(Bytes(rig_.read_all()))));
+  ASSERT_TRUE(copy.append_replicated(CheckedBatches(Chain(Bytes(rig_.read_all())))));
   for (const char* keys : {"a", "a", "a", "z"}) write(keys);
   settle();
 
   const Records records = rig_.read({copy.end(), kNoLimit}).value();
   ASSERT_EQ(records.base, Offset(0));
-  ASSERT_TRUE(copy.append_replicated(Chain(records.bytes)));
+  ASSERT_TRUE(copy.append_replicated(CheckedBatches(Chain(records.bytes))));
   EXPECT_EQ(copy.end(), Offset(5));
   EXPECT_EQ(rig_.read({Offset(0), kNoLimit}, {kOrders.topic, PartitionIndex(1)})->end, Offset(5));
   EXPECT_FALSE(copy.damaged());

@@ -51,7 +51,7 @@ TEST(Append, AFullDiskRefusesAndChangesNothing) {
   rig.append(1, {.producer = 1, .sequence = 0});
   rig.disk.full = true;
   EXPECT_FALSE(log.append(rig.batch(log.end(), {.producer = 1, .sequence = 1})));
-  EXPECT_EQ(log.append_replicated(Chain(rig.batch(log.end()).bytes)).error().code,
+  EXPECT_EQ(log.append_replicated(CheckedBatches(Chain(rig.batch(log.end()).bytes))).error().code,
             ErrorCode::kafka_storage_error);
 
   EXPECT_EQ(log.end(), Offset(1));
@@ -74,13 +74,13 @@ TEST(Append, AFollowerStoresNothingFromAFetchWithABadBatch) {
   };
   for (const std::string& bad : {bytes(3, 2), bytes(2, 1), flipped(11), flipped(16), flipped(80),
                                  bytes(2, 2).substr(0, 99), bytes(2, 2).substr(0, 5)}) {
-    const auto outcome = log.append_replicated(Chain(Bytes(bytes(1, 2) + bad)));
+    const auto outcome = log.append_replicated(CheckedBatches(Chain(Bytes(bytes(1, 2) + bad))));
     ASSERT_FALSE(outcome);
     EXPECT_EQ(outcome.error().code, ErrorCode::corrupt_message);
     EXPECT_EQ(log.end(), Offset(1));
   }
-  EXPECT_FALSE(log.append_replicated(Chain(Bytes(bytes(1, 2).substr(0, 5)))));
-  EXPECT_TRUE(log.append_replicated(Chain()));
+  EXPECT_FALSE(log.append_replicated(CheckedBatches(Chain(Bytes(bytes(1, 2).substr(0, 5))))));
+  EXPECT_TRUE(log.append_replicated(CheckedBatches(Chain())));
   EXPECT_EQ(log.end(), Offset(1));
 }
 
@@ -207,6 +207,23 @@ TEST(Descriptors, AClosedSegmentNeedsNoneAndActiveOnesShareThem) {
   EXPECT_EQ(rig.read_all().size(), 100 * 100);
   EXPECT_EQ(rig.log(partition(29)).end(), Offset(2));
   EXPECT_EQ(rig.seen(EventKind::write_refused), 0);
+}
+
+TEST(Descriptors, RepliesThatNobodyReadsHoldOnlySome) {
+  Rig rig;
+  rig.disk.descriptors = 16;
+  rig.create({.segment_bytes = 100});
+  rig.append(30);
+  std::vector<Records> unread;
+  for (int offset = 0; offset < 30; ++offset) {
+    unread.push_back(rig.read({Offset(offset), kNoLimit, SIZE_MAX, true, true}).value());
+    EXPECT_EQ(unread.back().size(), 100);
+  }
+  const auto is_range = [](const Records& records) { return records.range.file != nullptr; };
+  EXPECT_EQ(std::ranges::count_if(unread, is_range), 4);
+
+  unread.clear();
+  EXPECT_TRUE(is_range(*rig.read({Offset(0), kNoLimit, SIZE_MAX, true, true})));
 }
 
 TEST(Append, ARollSyncsTheClosedSegmentAndNotTheNewOne) {

@@ -130,7 +130,8 @@ class ModelRun {
         rest = rest.sub(piece.size());
       }
     }
-    EXPECT_TRUE(log().append_replicated(pieces) || rig_.disk.full || refused_before_);
+    EXPECT_TRUE(log().append_replicated(CheckedBatches(pieces)) || rig_.disk.full ||
+                refused_before_);
     history_ = below(longer, log().end());
   }
 
