@@ -325,6 +325,23 @@ TEST(Recovery, APowerCutDuringRetentionIsNotDamage) {
   }
 }
 
+TEST(Recovery, ATruncationRightAfterRetentionSparesTheFilesThatTheMarksStillClaim) {
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    Rig rig(seed);
+    Log& log = rig.create({.flush_messages = 1, .segment_bytes = 200, .retention_bytes = 200});
+    rig.append(6);
+    rig.run_for();
+    log.set_high_watermark(Offset(5));
+    ASSERT_TRUE(rig.scheduler.run_until([&] { return log.start() == Offset(4); }));
+    log.truncate(Offset(5));
+    rig.run_for(Duration(seed * 400));
+    rig.start();
+
+    ASSERT_FALSE(rig.log().damaged()) << seed;
+    ASSERT_GE(rig.log().end(), Offset(5)) << seed;
+  }
+}
+
 TEST(Recovery, RebuildsEverySideFileFromTheSegments) {
   Rig rig;
   write_nine_and_stop(rig);
