@@ -190,6 +190,7 @@ FolderQueue::Filter Log::stale_files() const {
     const Offset offset = offset_in(name);
     if (!offset.valid()) return name.ends_with(kStagedSuffix);
     if (offset < origin) return true;
+    if (offset < bases.front()) return false;  // Retention has dropped it, but the marks claim it.
     if (name.ends_with(kSummarySuffix)) return offset > end;
     if (name.ends_with(kIndexSuffix) && offset == bases.back()) return index_is_stale;
     // Below the active segment, only a compaction leaves files that belong to no segment.
