@@ -84,6 +84,21 @@ Outcome<std::optional<OffsetRange>> Log::check_sequence(const kafka::BatchHeader
   return summary_.producers.check(header, transaction_v2);
 }
 
+// Epochs are recorded ahead of their batches, because nothing else could expose a rotten one.
+std::shared_ptr<File> Log::file_ready_for(LeaderEpoch epoch) const {
+  if (writing_behind_ || unwritten_from_ || epoch != recorded_epoch_) return nullptr;
+  return segments_.back().file();
+}
+
+bool Log::prepare_for(const kafka::BatchHeader& header, LeaderEpoch epoch) {
+  if (damaged_ || busy() || waits_for_disk()) return true;  // It is going to be refused.
+  if (!fits(header, segments_.back().size(), segments_.back().first_time())) roll();
+  if (file_ready_for(epoch)) return true;
+  awaited_epoch_ = epoch;
+  write_behind();
+  return false;
+}
+
 Result<> Log::append(const kafka::Batch& batch) {
   const kafka::BatchHeader& header = batch.header;
   CHECK(header.base_offset == end() && header.leader_epoch.valid());
@@ -132,7 +147,7 @@ Outcome<> Log::append_replicated(CheckedBatches received) {
 Result<> Log::write(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
   if (damaged_) return fail("{} is damaged at offset {}", name_.to_string(), end());
   if (busy()) return fail("{} is being truncated", name_.to_string());
-  if (refusal_ && (writing_behind_ || !has_folder_)) return std::unexpected(*refusal_);
+  if (waits_for_disk()) return std::unexpected(*refusal_);
   const Offset base = end();
   const Offset unsynced_from = sync_asked_at_;
   auto written = write_segments(headers, bytes);
@@ -146,12 +161,15 @@ Result<> Log::write(std::span<const kafka::BatchHeader> headers, const Chain& by
   return written;
 }
 
+// Into a segment of that size, whose first batch has that time.
+bool Log::fits(const kafka::BatchHeader& header, uint64_t size, WallTime first_time) const {
+  return size == 0 ||
+         (std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
+          Segment::time_of(header, clock_.for_stamps()) - first_time <= settings_.segment_time);
+}
+
 Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
   const WallTime now = clock_.for_stamps();
-  const auto fits = [&](const kafka::BatchHeader& header, uint64_t size, WallTime first_time) {
-    return size == 0 || (std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
-                         Segment::time_of(header, now) - first_time <= settings_.segment_time);
-  };
   for (ChainReader reader(bytes); !headers.empty();) {
     if (!fits(headers.front(), segments_.back().size(), segments_.back().first_time())) roll();
     const Segment& active = segments_.back();
@@ -171,9 +189,8 @@ Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const 
 
 Result<> Log::write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
   Segment& active = segments_.back();
-  // Epochs are recorded ahead of their batches, because nothing else could expose a rotten one.
-  const bool at_once = !unwritten_from_ && headers.back().leader_epoch == recorded_epoch_;
-  if (const auto file = at_once ? active.file() : nullptr) {
+  awaited_epoch_ = kNoEpoch;
+  if (const auto file = file_ready_for(headers.back().leader_epoch)) {
     TRY(file->append(bytes));
     active.file_size += bytes.size();
     refusal_.reset();

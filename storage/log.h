@@ -61,7 +61,6 @@ class Log {
   Offset saved_start() const { return marks_.start; }  // A kill cannot bring back what is below it.
   // The end, short of appends that wait in memory until a segment's file is opened or created.
   Offset written_end() const { return unwritten_from_.value_or(end()); }
-  size_t unwritten_bytes() const { return unwritten_bytes_; }
   // That, and short of appends that flush.messages wants synced and that are not yet.
   Offset counted_end() const;
   Offset high_watermark() const { return high_watermark_; }
@@ -82,6 +81,9 @@ class Log {
   Outcome<> check_marker(const kafka::Marker& marker) const {
     return summary_.producers.check(marker);
   }
+  // Whether appending it would not leave it waiting in memory. If it would, this begins to get the
+  // file ready, and `on_progress` tells when to ask again.
+  bool prepare_for(const kafka::BatchHeader& header, LeaderEpoch epoch);
   Result<> append(const kafka::Batch& batch);  // Validated, and stamped at the end.
   bool refuses_writes() const { return refusal_.has_value(); }  // The disk refused the last one.
   // Stores nothing unless every batch passes its checks. A disk that fills may take a prefix.
@@ -153,6 +155,9 @@ class Log {
   Result<> write(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
   Result<> write_run(std::span<const kafka::BatchHeader> headers, const Chain& bytes);
+  bool fits(const kafka::BatchHeader& header, uint64_t size, WallTime first_time) const;
+  bool waits_for_disk() const { return refusal_ && (writing_behind_ || !has_folder_); }
+  std::shared_ptr<File> file_ready_for(LeaderEpoch epoch) const;
   void roll();
   void apply_flush_settings();
 
@@ -238,6 +243,7 @@ class Log {
 
   bool has_folder_ = true;
   bool writing_behind_ = false;  // A job is opening a file, or waits to try again.
+  LeaderEpoch awaited_epoch_;    // Of a batch that waits for the active segment's file.
   std::optional<Offset> unwritten_from_;
   size_t unwritten_bytes_ = 0;
   std::optional<Error> refusal_;

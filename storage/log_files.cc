@@ -1,6 +1,7 @@
 // Getting appends into files. Most go straight to the open file of the active segment. The first
-// after a roll, a start or a change of leader epoch needs files opened, and waits in memory for a
-// job to do that. It counts for nothing until then, so a kill meanwhile loses nothing acknowledged.
+// after a roll, a start or a change of leader epoch needs a job to open files. A producer's write
+// waits for that before it is appended, so that a full disk can refuse it whole. Any other waits in
+// memory, and counts for nothing until it is written, so a kill loses nothing acknowledged.
 
 #include <algorithm>
 
@@ -53,7 +54,7 @@ void Log::make_folder() {
 
 // The segments whose files lag behind memory are always the last ones.
 Segment* Log::first_behind() {
-  Segment* first = nullptr;
+  Segment* first = awaited_epoch_.valid() ? &segments_.back() : nullptr;
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
     if (segment->unwritten.empty() && segment->unsaved_summary.empty()) break;
     first = &*segment;
@@ -71,10 +72,14 @@ void Log::write_behind() {
   if (!segment->unsaved_summary.empty()) {
     side_files.emplace_back(file_name(segment->base(), kSummarySuffix), segment->unsaved_summary);
   }
-  const bool has_records = !segment->unwritten.empty();
-  const LeaderEpoch epoch = has_records ? last_epoch() : recorded_epoch_;
+  const bool awaited = awaited_epoch_.valid() && segment == &segments_.back();
+  const bool has_records = awaited || !segment->unwritten.empty();
+  LeaderEpoch epoch = recorded_epoch_;
+  if (has_records) epoch = unwritten_from_ ? last_epoch() : awaited_epoch_;
   if (epoch != recorded_epoch_) {
-    summary_.epochs.write(side_files.emplace_back(kEpochsFile, Words{kFormatVersion}).second);
+    EpochHistory epochs = summary_.epochs;
+    epochs.note(epoch, end());
+    epochs.write(side_files.emplace_back(kEpochsFile, Words{kFormatVersion}).second);
   }
   for (const auto& [name, words] : side_files) files_.touch(name);
   const bool needs_sync = !side_files.empty();
@@ -101,8 +106,9 @@ void Log::write_behind() {
       }
       epochs_file_lost_ = epochs_file_lost_ && epoch == recorded_epoch_;
       recorded_epoch_ = epoch;
-      // If a newer epoch has begun meanwhile, the next job records it first.
-      if (has_records && summary_.epochs.at(opened.end().offset - 1) <= epoch) {
+      // If another epoch has begun meanwhile, the next job records it first.
+      if (has_records && (!unwritten_from_ || epoch == last_epoch())) {
+        if (&opened == &segments_.back() && epoch == awaited_epoch_) awaited_epoch_ = kNoEpoch;
         written = write_waiting(opened, std::move(*file));
       }
     } else {
@@ -142,14 +148,17 @@ void Log::note_refusal(const Error& error) {
 // A leader keeps what it could not write, since its followers may hold it. Any other replica drops
 // it, or it could not fetch again and hear that retention has made room.
 void Log::retry_writing() {
+  if (!clock_.leads()) awaited_epoch_ = kNoEpoch;
   if (unwritten_from_ && !clock_.leads()) return truncate(written_end());
   writing_behind_ = false;
   write_behind();
+  wake();
 }
 
 void Log::drop_unwritten() {
   for (Segment& segment : segments_) segment.unwritten = {};
   unwritten_from_.reset();
+  awaited_epoch_ = kNoEpoch;
   unwritten_bytes_ = 0;
 }
 

@@ -61,15 +61,17 @@ class Call {
   }
   Task proceed;
 
-  // Runs `next` once `ready` holds, or when the time is up. It asks on news of these partitions.
-  void wait_until(Waits& waits, std::vector<PartitionId> partitions, Duration timeout,
-                  std::move_only_function<bool()> ready, Task next) {
+  // Makes an attempt on news of these partitions, and a last one in time, until one ends the hold.
+  void hold(Waits& waits, std::vector<PartitionId> partitions, Duration timeout,
+            Waits::Attempt attempt) {
     enter(Stage::waiting);
+    held_ = true;
     hold_.emplace(waits, std::move(partitions), timeout,
-                  [ready = std::move(ready), next = std::move(next)](bool last) mutable {
-                    if (next && (ready() || last)) std::exchange(next, nullptr)();
+                  [this, attempt = std::move(attempt)](bool last) mutable {
+                    if (held_) attempt(last);
                   });
   }
+  void end_hold() { held_ = false; }
 
   // Makes an attempt now, and again on news of these partitions, until one finishes the call. The
   // one that is told it is the last must do so.
@@ -98,6 +100,7 @@ class Call {
   const std::string& listener_;
   EndOfTurn& on_finished_;
   Stage stage_ = Stage::taken_effect;
+  bool held_ = false;
   std::optional<Waits::Wait> hold_;
   std::optional<Waits::Wait> wait_;
   std::unique_ptr<Admission> admission_;

@@ -203,32 +203,40 @@ void admit(Services& services, Call& call, CheckedRequest checked) {
              });
 }
 
-// This is what slows a producer down to the pace of the followers: while its write waits here,
-// nothing more is read from its connection.
-void await_room(Services& services, Call& call, CheckedRequest checked) {
-  const auto has_room = [&services, acks_all = checked.request.acks == Acks::all](PartitionId id) {
-    const auto leader = services.leader(id);
-    return !leader || (*leader)->has_room(acks_all);
-  };
-  if (std::ranges::all_of(checked.ids, has_room)) return admit(services, call, std::move(checked));
+bool may_append(const Services& services, const CheckedRequest& checked, size_t slot) {
+  const Outcome<kafka::Batch>& batch = *checked.batches[slot].checked;
+  const auto leader = services.leader(checked.ids[slot]);
+  return !batch || !leader ||
+         (*leader)->prepare_for(batch->header, checked.request.acks == Acks::all);
+}
 
-  // A partition that has had room stays counted, or busy ones might never have it all at once.
-  const auto full = std::make_shared<std::set<PartitionId>>(checked.ids.begin(), checked.ids.end());
-  const auto ready = [full, has_room] {
-    std::erase_if(*full, has_room);
-    return full->empty();
-  };
-  ready();
-  // Without a reply, a client could not learn that its write had timed out.
-  const Duration timeout = checked.request.acks == Acks::none ? 1min : patience(checked.request);
-  call.wait_until(services.waits, {full->begin(), full->end()}, timeout, ready,
-                  [&services, &call, full, checked = std::move(checked)]() mutable {
-                    for (size_t slot = 0; slot < checked.ids.size(); ++slot) {
-                      if (!full->contains(checked.ids[slot])) continue;
-                      checked.batches[slot].checked = refuse(ErrorCode::request_timed_out);
-                    }
-                    admit(services, call, std::move(checked));
-                  });
+// This is what slows a producer down to the pace of the followers, or of the disk: while its write
+// waits here, nothing more is read from its connection.
+void await_room(Services& services, Call& call, CheckedRequest checked) {
+  std::vector<size_t> waiting;
+  std::vector<PartitionId> watched;
+  for (size_t slot = 0; slot < checked.ids.size(); ++slot) {
+    if (may_append(services, checked, slot)) continue;
+    waiting.push_back(slot);
+    watched.push_back(checked.ids[slot]);
+  }
+  if (waiting.empty()) return admit(services, call, std::move(checked));
+
+  // A request's timeout is about followers, so it binds only acks=all.
+  const Duration timeout = checked.request.acks == Acks::all ? patience(checked.request) : 1min;
+  call.hold(services.waits, std::move(watched), timeout,
+            [&services, &call, waiting = std::move(waiting),
+             checked = std::move(checked)](bool last) mutable {
+              // One that has had room stays counted, or busy ones might never have it all at once.
+              std::erase_if(waiting,
+                            [&](size_t slot) { return may_append(services, checked, slot); });
+              if (!waiting.empty() && !last) return;
+              for (const size_t slot : waiting) {
+                checked.batches[slot].checked = refuse(ErrorCode::request_timed_out);
+              }
+              call.end_hold();
+              admit(services, call, std::move(checked));
+            });
 }
 
 }  // namespace

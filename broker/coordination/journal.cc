@@ -83,8 +83,8 @@ void Journal::load() {
 }
 
 Result<> Journal::replay(const Result<storage::Records>& records) {
-  if (!leader()) return {};
   TRY(records);
+  if (!leader()) return {};
   const Bytes& bytes = records->bytes;
   for (size_t at = 0; at < bytes.size();) {
     const auto header = kafka::BatchHeader::parse(bytes.view().substr(at));

@@ -25,11 +25,9 @@ Outcome<> Leader::check_enough_replicas() const {
                 state.isr.to_string(), state.min_isr);
 }
 
-// A write that is going to be refused need not wait.
-bool Leader::has_room(bool acks_all) const {
-  constexpr size_t kMaxUnwrittenBytes = 4 << 20;
-  if (log_.refuses_writes()) return true;
-  return log_.unwritten_bytes() < kMaxUnwrittenBytes && (!acks_all || window_.has_room());
+bool Leader::prepare_for(const kafka::BatchHeader& header, bool acks_all) {
+  const bool has_room = !acks_all || window_.has_room() || log_.refuses_writes();
+  return has_room && log_.prepare_for(header, epoch());
 }
 
 Outcome<storage::OffsetRange> Leader::append(kafka::Batch batch, bool acks_all,

@@ -47,7 +47,8 @@ class Leader {
   storage::Log& log() const { return log_; }
 
   // For clients.
-  bool has_room(bool acks_all) const;  // If not, a write should wait for news of this partition.
+  // Whether the write should be appended now. If not, it waits for news of this partition.
+  bool prepare_for(const kafka::BatchHeader& header, bool acks_all);
   Outcome<storage::OffsetRange> append(kafka::Batch batch, bool acks_all,
                                        bool transaction_v2 = false);
   Outcome<storage::OffsetRange> append_marker(const kafka::Marker& marker);

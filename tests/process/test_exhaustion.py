@@ -24,14 +24,13 @@ def record(number):
 
 
 def write_until_refused(client, acknowledged):
-    """Returns the first refusal. A write that needed a new file times out, and stays."""
+    """Returns the first error. What was refused may still turn out to be stored."""
     for _ in range(200):
         value = record(len(acknowledged))
         answer = client.produce("orders", batch_of(value), timeout_ms=2000)
-        if answer.error == Error.NONE:
-            acknowledged[answer.offset] = value
-        elif answer.error != Error.REQUEST_TIMED_OUT:
+        if answer.error != Error.NONE:
             return answer.error
+        acknowledged[answer.offset] = value
     raise AssertionError("no write was refused")
 
 

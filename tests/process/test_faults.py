@@ -5,7 +5,7 @@ import time
 import pytest
 
 import apis
-from batches import batch_of, now_ms, split_batches
+from batches import batch_of, now_ms
 from client import fetch_request, only_partition, produce_request
 from groups import HEARTBEAT, Group
 from harness import BROKERS, answers_ok, assert_stays, wait_for
@@ -121,16 +121,17 @@ def test_a_wiped_replica_copies_everything_again(shop):
     assert b"paid" in shop.cluster.await_identical_replicas("orders")
 
 
-def test_corruption_reaches_a_consumer_and_is_repaired(open_shop):
+def test_corruption_is_found_by_a_read_and_repaired(open_shop):
     shop = open_shop(nodes={"log.scrub.bytes.per.second": 0})
     shop.write(b"x" * 1000)
     shop.write(b"y")  # Only the latest commit may still be served from memory.
     shop.fault("corrupt leader:orders/0")
-    with pytest.raises(AssertionError, match="damaged"):
-        split_batches(shop.client.fetch("orders").records)
     assert "is damaged" in shop.audit()["doubts"][0]
 
-    shop.fault(f"kill {shop.leader}")
+    refused = shop.client.fetch("orders")
+    assert (refused.error, refused.records) == (Error.NOT_LEADER_OR_FOLLOWER, b"")
+
+    wait_for(lambda: "damage_cut" in shop.cluster.log(shop.leader), "the repair")
     shop.heal()
     shop.cluster.await_identical_replicas("orders")
     assert shop.read() == [b"x" * 1000, b"y"]

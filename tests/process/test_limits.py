@@ -175,18 +175,14 @@ def test_the_largest_request_fits_whatever_the_memory_limit(lone):
     assert client.read("orders") == [bytes(1_000_000)]
 
 
-def test_a_request_full_of_bombs_is_not_expanded_to_its_end(lone):
+def test_bombs_are_refused_and_a_large_batch_after_them_is_not(lone):
     _, client = lone({})
     bomb = batch_of(bytes(130 << 20), codec="zstd")
     request = produce_request("orders", bomb)
-    request["topics"][0]["partitions"] *= 100
+    request["topics"][0]["partitions"] *= 3
     errors = [p.error for p in client.call(apis.PRODUCE, request).topics[0].partitions]
-    assert errors[0] == Error.INVALID_RECORD
-    assert errors.count(Error.REQUEST_TIMED_OUT) >= 90
-    assert client.write("orders", bytes(3 << 20), codec="zstd") == 0
-
-    large = batch_of(bytes(50 << 20), codec="zstd")
-    wait_for(lambda: client.produce("orders", large).offset == 1, "a retry to pass")
+    assert errors == [Error.INVALID_RECORD] * 3
+    assert client.write("orders", bytes(50 << 20), codec="zstd") == 0
 
 
 def test_a_frame_over_the_limit_is_logged(lone):

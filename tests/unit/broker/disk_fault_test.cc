@@ -90,6 +90,23 @@ TEST(FullDisk, TheLeaderRefusesTheWriteAndKeepsNoPartOfIt) {
   EXPECT_THAT(cluster.read_all(orders), ElementsAre("a", "c"));
 }
 
+TEST(FullDisk, AWriteThatNeedsANewFileIsRefusedWholeToo) {
+  for (const bool is_first : {true, false}) {
+    Story cluster;
+    const auto orders = cluster.create_partition("orders", {{"segment.bytes", "100"}}, {1});
+    if (!is_first) {
+      ASSERT_TRUE(cluster.commit(orders, "a"));
+    }
+
+    cluster.fault("disk-full 1 --for 1s");
+    EXPECT_EQ(cluster.await(cluster.produce(orders, "b")).error, ErrorCode::kafka_storage_error);
+    cluster.run_for(2s);
+
+    EXPECT_TRUE(cluster.commit(orders, "c"));
+    EXPECT_THAT(cluster.read_all(orders), testing::Not(testing::Contains("b")));
+  }
+}
+
 TEST(FailedSync, StopsTheBrokerWhichThenCountsAsHavingLostData) {
   Story cluster;
   const auto orders = three_synced_records(cluster);

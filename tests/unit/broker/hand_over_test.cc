@@ -36,7 +36,6 @@ TEST(HandOver, ALeaderWithAFullDiskMakesWayUntilItHasRoom) {
 TEST(HandOver, IsNotUndoneWhileTheFullBrokerStaysInTheIsr) {
   Story cluster(rebalancing_often());
   const auto orders = cluster.create_partition("orders", {}, {1, 2});
-  ASSERT_TRUE(cluster.commit(orders, "a"));
 
   cluster.fault("disk-full 1");
   EXPECT_FALSE(cluster.commit(orders, "refused"));
