@@ -163,18 +163,20 @@ Result<> Log::write(std::span<const kafka::BatchHeader> headers, const Chain& by
 
 // Into a segment of that size, whose first batch has that time.
 bool Log::fits(const kafka::BatchHeader& header, uint64_t size, WallTime first_time) const {
-  return size == 0 ||
-         (std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
-          Segment::time_of(header, clock_.for_stamps()) - first_time <= settings_.segment_time);
+  if (size == 0) return true;
+  const WallTime time =
+      header.max_timestamp < WallTime() ? clock_.for_stamps() : header.max_timestamp;
+  return std::cmp_less_equal(size + header.size, settings_.segment_bytes) &&
+         time - first_time <= settings_.segment_time;
 }
 
 Result<> Log::write_segments(std::span<const kafka::BatchHeader> headers, const Chain& bytes) {
-  const WallTime now = clock_.for_stamps();
   for (ChainReader reader(bytes); !headers.empty();) {
     if (!fits(headers.front(), segments_.back().size(), segments_.back().first_time())) roll();
     const Segment& active = segments_.back();
-    const WallTime first_time =
-        active.size() > 0 ? active.first_time() : Segment::time_of(headers.front(), now);
+    const WallTime first_time = active.size() > 0
+                                    ? active.first_time()
+                                    : Segment::time_of(headers.front(), clock_.for_stamps());
     size_t count = 0;
     size_t length = 0;
     while (count < headers.size() && fits(headers[count], active.size() + length, first_time)) {

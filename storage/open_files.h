@@ -27,7 +27,9 @@ class OpenFiles {
 
     // Null once it is closed.
     const std::shared_ptr<File>& use() {
-      if (file_) pool_.by_use_.splice(pool_.by_use_.end(), pool_.by_use_, place_);
+      // The order matters only to a pool that is filling up.
+      if (file_ && pool_.by_use_.size() > pool_.limit_ / 2)
+        pool_.by_use_.splice(pool_.by_use_.end(), pool_.by_use_, place_);
       return file_;
     }
 

@@ -56,8 +56,10 @@ class Call {
   };
   Stage stage() const { return stage_; }
   void enter(Stage stage) {
-    stage_ = stage;
-    on_finished_.request();
+    // These two changes come as events of their own. The others happen while the session looks.
+    if (std::exchange(stage_, stage) == Stage::waiting || stage == Stage::validated) {
+      on_finished_.request();
+    }
   }
   Task proceed;
 
