@@ -93,8 +93,7 @@ void TimeSearch::step() {
 
 void TimeSearch::scan(const Records& records, Work work) {
   // A producer could store no more than max.decompressed.message.bytes in a batch.
-  const size_t allowance =
-      work == Work::bulk ? INT64_MAX : kafka::ordinary_expansion(records.size());
+  const size_t allowance = work == Work::bulk ? INT64_MAX : kafka::kOrdinaryExpansion;
   auto search = [bytes = records.bytes, range = OffsetRange{next_, limit_}, time = time_,
                  allowance] { return search_batches(bytes, range, time, allowance); };
   auto then = [self = shared_from_this(), records, work](Result<std::optional<TimedOffset>> found) {

@@ -8,7 +8,6 @@ namespace highwater {
 namespace {
 
 constexpr size_t kMaxBriefBytes = 1 << 20;
-constexpr size_t kMaxComputedBytes = 4 << 20;  // By one job, so that requests take turns.
 constexpr size_t kMaxGrownBytes = 8 << 20;
 
 bool needs_codec(const ProducedBatch& batch) {
@@ -30,27 +29,27 @@ Work Validation::first_work() const {
   return bytes <= kMaxBriefBytes ? Work::brief : Work::compute;
 }
 
-// Checks as many batches as one job should. False if the next needs more than it may expand.
+// Checks as many batches as one job should, so that requests take turns. False if the next batch
+// alone needs more than that.
 bool Validation::check(Work work) {
-  size_t spent = 0;
+  size_t allowance = kafka::kOrdinaryExpansion;
+  bool is_first = true;
   for (ProducedBatch& batch : batches) {
     if (batch.checked) continue;
-    if (work == Work::compute && spent > kMaxComputedBytes) break;
     // A topic may store its records less compressed, and all wait in memory until they are checked.
     if (grown > kMaxGrownBytes) {
       batch.checked = refuse(ErrorCode::request_timed_out, "The request's batches expand too far.");
       continue;
     }
-    const size_t allowance =
-        work == Work::bulk ? SIZE_MAX : kafka::ordinary_expansion(batch.records.size());
-    auto checked =
-        kafka::accept_produced(batch.records, produce_version, batch.settings, now, allowance);
-    if (!checked && checked.error().code == kafka::kExpandsTooFar) return false;
-    if (checked)
-      grown += checked->bytes.size() - std::min(checked->bytes.size(), batch.records.size());
+    auto checked = kafka::accept_produced(batch.records, produce_version, batch.settings, now,
+                                          work == Work::bulk ? nullptr : &allowance);
+    if (!checked && checked.error().code == kafka::kExpandsTooFar) return !is_first;
+    const size_t size = batch.records.size();
+    if (checked) grown += std::max(checked->bytes.size(), size) - size;
     batch.checked = std::move(checked);
-    if (work == Work::bulk) break;
-    spent += allowance;
+    is_first = false;
+    if (work == Work::bulk || size > allowance) break;
+    allowance -= size;
   }
   return true;
 }

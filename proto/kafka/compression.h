@@ -11,8 +11,8 @@ namespace highwater::kafka {
 
 void append_compressed(std::string& out, Codec codec, std::string_view plain);
 
-// What ordinary records of this size expand to, at most. More is for Work::bulk.
-constexpr size_t ordinary_expansion(size_t compressed) { return (256 << 10) + 16 * compressed; }
+// More than any client puts in a batch by default. To expand further is for Work::bulk.
+inline constexpr size_t kOrdinaryExpansion = 2 << 20;
 
 // Fails on a damaged stream, and as soon as it has expanded past the limit. Without a codec the
 // bytes come back as they are, whatever their size.

@@ -134,10 +134,13 @@ Outcome<WallTime> settle_timestamp(const BatchHeader& header, TimestampSpan span
 }
 
 Outcome<Bytes> expand(Codec codec, const Bytes& compressed, const TopicSettings& settings,
-                      size_t allowance) {
+                      size_t& allowance) {
   const size_t limit = settings.max_decompressed_message_bytes;
   auto expanded = decompress(codec, compressed, std::min(limit, allowance));
-  if (expanded) return std::move(*expanded);
+  if (expanded) {
+    if (codec != Codec::none) allowance -= expanded->size();
+    return std::move(*expanded);
+  }
   if (allowance < limit) return refuse(kExpandsTooFar);
   return refuse(ErrorCode::invalid_record, "{}", expanded.error().message);
 }
@@ -163,13 +166,14 @@ Codec stored_codec(CompressionType setting, Codec produced) {
 }  // namespace
 
 Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
-                               const TopicSettings& settings, WallTime now, size_t allowance) {
+                               const TopicSettings& settings, WallTime now, size_t* allowance) {
   const auto produced = parse_sole_batch(records.view(), settings);
   TRY(produced);
   TRY(check_header(*produced, produce_version));
 
-  const auto expanded =
-      expand(produced->codec, records.sub(BatchHeader::kSize), settings, allowance);
+  size_t unlimited = SIZE_MAX;
+  const auto expanded = expand(produced->codec, records.sub(BatchHeader::kSize), settings,
+                               allowance ? *allowance : unlimited);
   TRY(expanded);
   const auto span = check_records(*produced, expanded->view(), settings);
   TRY(span);

@@ -13,10 +13,10 @@ inline constexpr ErrorCode kExpandsTooFar = ErrorCode::request_timed_out;
 
 // Checks the records of one partition in a Produce request, and gives the batch to append, which
 // lacks only the leader's stamp. That is the same bytes, with their timestamp corrected in place if
-// need be, unless the topic asks for another codec. If it would have to expand more than
-// `allowance` bytes to tell, it changes nothing and refuses with kExpandsTooFar.
+// need be, unless the topic asks for another codec. What it expands is taken off `allowance`. If
+// that is too little, it changes nothing and refuses with kExpandsTooFar.
 Outcome<Batch> accept_produced(Bytes records, int16_t produce_version,
                                const TopicSettings& settings, WallTime now,
-                               size_t allowance = SIZE_MAX);
+                               size_t* allowance = nullptr);
 
 }  // namespace highwater::kafka
