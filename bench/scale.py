@@ -145,7 +145,8 @@ def measure_overload(options: argparse.Namespace, scratch: Path) -> list[Row]:
     fencings = Row("Brokers fenced meanwhile", "times", target="<= 0")
     for number in range(options.repeat):
         for row in (free, starved):
-            with new_cluster(scratch / f"{number}-{row is free}") as cluster:
+            with contextlib.closing(Cluster(scratch / f"{number}-{row is free}")) as cluster:
+                cluster.up("--no-audit")
                 with (
                     rationed(cluster, OVERLOAD_SHARE)
                     if row is starved

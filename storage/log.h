@@ -38,6 +38,7 @@ struct LogContext {
   FileLoans loans;            // Without one, a consumer gets a copy.
   std::function<void()> on_damage;
   std::set<std::string> strays;  // Folders that were set aside.
+  bool refused = false;          // Some log has begun to refuse writes.
 };
 
 // What becomes of the bytes that a truncation removes.

@@ -23,13 +23,16 @@ class LogClock {
 
   // A leader that is cut off may be deposed, or its topic's limits changed, without its knowing. So
   // it decides only until the time that it is given here.
-  void lead(Instant decides_until = Instant::max()) { decides_until_ = decides_until; }
+  void lead(
+      std::shared_ptr<const Instant> decides_until = std::make_shared<Instant>(Instant::max())) {
+    decides_until_ = std::move(decides_until);
+  }
   void follow(std::shared_ptr<const LeaderTime> leader) { leader_ = std::move(leader); }
   void resign() {
     decides_until_.reset();
     leader_.reset();
   }
-  bool leads() const { return decides_until_.has_value(); }
+  bool leads() const { return decides_until_ != nullptr; }
   bool decides() const { return leads() && own_.now() < *decides_until_; }
 
   // A follower notes when something happened by the later of the two clocks, and judges its age by
@@ -50,7 +53,7 @@ class LogClock {
   }
 
   const Clock& own_;
-  std::optional<Instant> decides_until_;
+  std::shared_ptr<const Instant> decides_until_;
   std::shared_ptr<const LeaderTime> leader_;
 };
 

@@ -48,6 +48,8 @@ class LogDirectory {
   // The folders that were set aside, by this process or by an earlier one.
   const std::set<std::string>& strays() const { return context_.strays; }
 
+  // Whether any log has refused a write since the last call.
+  bool take_refusals() { return std::exchange(context_.refused, false); }
   // Tries to write a file larger than most batches. If it can, no log refuses writes any more. An
   // idle log would never find that out by itself.
   void probe_for_room();

@@ -140,6 +140,7 @@ Result<> Log::write_waiting(Segment& segment, std::shared_ptr<File> file) {
 }
 
 void Log::note_refusal(const Error& error) {
+  context_.refused = true;
   if (std::exchange(refusal_, error)) return;
   world_.events.emit(EventKind::write_refused, name_, "refused a write at offset {}: {}",
                      written_end(), error.message);

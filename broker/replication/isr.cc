@@ -28,7 +28,7 @@ void Isr::on_confirmed(const PartitionState& state, Instant now) {
 
 void Isr::on_append(Offset log_end, Instant now) {
   for (auto& [id, progress] : followers_) {
-    if (progress.log_end == log_end_) progress.caught_up_at = now;
+    if (is_level(progress)) progress.caught_up_at = now;
   }
   log_end_ = log_end;
 }
@@ -117,8 +117,21 @@ bool Isr::review(Offset high_watermark, Instant now) {
   return true;
 }
 
+bool Isr::has_lagging_follower(Instant now) const {
+  return std::ranges::any_of(followers_, [&](const auto& follower) {
+    const auto& [id, progress] = follower;
+    return !is_level(progress) && (state_.isr.contains(id) || keeps_up(progress, now));
+  });
+}
+
+// Nobody is behind an empty log. To drop a follower that is only slow to open thousands of new
+// partitions, and to add it again, would triple the work.
+bool Isr::is_level(const Progress& progress) const {
+  return progress.log_end >= log_end_ || log_end_ == Offset(0);
+}
+
 bool Isr::keeps_up(const Progress& progress, Instant now) const {
-  return progress.log_end >= log_end_ ||
+  return is_level(progress) ||
          (progress.caught_up_at && now - *progress.caught_up_at <= rules_.max_lag);
 }
 

@@ -42,6 +42,9 @@ class Isr {
   // Every record below this is on each replica that could be elected. None if that is unknown.
   Offset committable(Instant now) const;
 
+  // Whether time alone could change the ISR or what is committable.
+  bool has_lagging_follower(Instant now) const;
+
   // Makes a proposal if the ISR should change and none is pending, and says whether it did.
   bool review(Offset high_watermark, Instant now);
 
@@ -55,6 +58,7 @@ class Isr {
     bool fetched_since_dropped = false;
   };
 
+  bool is_level(const Progress& progress) const;
   bool keeps_up(const Progress& progress, Instant now) const;
   bool eligible(NodeId follower, const Progress& progress) const;
   bool must_wait_for(NodeId follower, const Progress& progress, Instant now) const;

@@ -10,7 +10,7 @@ Leader::Leader(LeaderContext& context, storage::Log& log, const PartitionState& 
       isr_(context.rules, state, log.end(), context.world.clock.now()),
       tail_(context.cached_bytes),
       window_(context.windows) {
-  log_.clock().lead(now());
+  log_.clock().lead(context_.decides_until);
   log_.begin_epoch(epoch());
   context_.world.events.emit(EventKind::leading, log_.name(),
                              "leads in epoch {} from offset {}, with ISR {} and high watermark {}",
@@ -148,9 +148,16 @@ void Leader::on_confirmed(const PartitionState& state) {
 }
 
 void Leader::on_tick(Duration stalled) {
+  if (!std::exchange(wants_tick_, false)) return;
   isr_.on_stalled(stalled, now());
   tail_.drop_below(log_.high_watermark());
-  advance();
+  const Offset before = log_.high_watermark();
+  update();
+  if (isr_.has_lagging_follower(now()) || log_.high_watermark() > before) ask_for_tick();
+}
+
+void Leader::ask_for_tick() {
+  if (!std::exchange(wants_tick_, true)) context_.want_tick.push_back(id());
 }
 
 void Leader::on_log_progress() {
@@ -160,6 +167,11 @@ void Leader::on_log_progress() {
 }
 
 void Leader::advance() {
+  ask_for_tick();
+  update();
+}
+
+void Leader::update() {
   const Instant time = now();
   const Offset committed = std::min(isr_.committable(time), log_.counted_end());
   if (committed > log_.high_watermark()) {

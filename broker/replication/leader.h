@@ -35,6 +35,8 @@ struct LeaderContext {
   std::function<void(PartitionId)> on_proposal;  // There is a wish for the controller.
   WriteWindowLimits windows;
   size_t cached_bytes = 0;
+  std::shared_ptr<Instant> decides_until = std::make_shared<Instant>();  // What retention deletes.
+  std::vector<PartitionId> want_tick;  // An idle leader does not, so thousands cost nothing.
 };
 
 class Leader {
@@ -65,7 +67,7 @@ class Leader {
   const TailCache& tail() const { return tail_; }
 
   void on_confirmed(const PartitionState& state);
-  void on_tick(Duration stalled);
+  void on_tick(Duration stalled);  // Does nothing unless it has asked for one.
   void on_log_progress();
   void advance();  // For anything else that may move the high watermark or change the ISR.
 
@@ -74,6 +76,8 @@ class Leader {
  private:
   Outcome<> check_enough_replicas() const;
   Outcome<storage::OffsetRange> write(kafka::Batch& batch);
+  void update();
+  void ask_for_tick();
   Instant now() const { return context_.world.clock.now(); }
   const Safeguards& safeguards() const { return context_.world.safeguards; }
   PartitionId id() const { return isr_.state().id; }
@@ -85,6 +89,7 @@ class Leader {
   WriteWindow window_;
   std::map<NodeId, Offset> follower_starts_;
   CleanedOffsets cleaned_;
+  bool wants_tick_ = false;
 };
 
 }  // namespace highwater

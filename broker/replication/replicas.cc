@@ -41,6 +41,8 @@ Replicas::Replicas(World& world, const NodeSettings& settings, storage::LogDirec
       next_probe_(world.clock),
       ticker_(world.clock, std::min(settings.heartbeat_interval, settings.replica_lag_time_max / 2),
               [this](Duration stalled) { on_tick(stalled); }) {
+  refuses_writes_ = std::ranges::any_of(
+      directory_.logs(), [](const auto& entry) { return entry.second->refuses_writes(); });
   reconcile_all();
 }
 
@@ -296,13 +298,18 @@ bool Replicas::add_report(PartitionId id, pb::Heartbeat& heartbeat) const {
 }
 
 void Replicas::on_tick(Duration stalled) {
-  for (auto& [id, replica] : replicas_) {
-    if (!replica.serves()) continue;
-    replica.leader->on_tick(stalled);
-    if (!next_slice_.running()) {
-      replica.log->clock().lead(controller_.last_heard() + settings_.session_timeout);
+  for (const PartitionId id : std::exchange(leader_context_.want_tick, {})) {
+    if (Leader* leader = serving_leader(id)) leader->on_tick(stalled);
+  }
+  if (!next_slice_.running()) {
+    *leader_context_.decides_until = controller_.last_heard() + settings_.session_timeout;
+  }
+  // While the controller is heard, every leader has its lease.
+  const bool heard = controller_.heard_within(settings_.session_timeout);
+  if (const bool was_heard = std::exchange(heard_controller_, heard); !heard || !was_heard) {
+    for (auto& [id, replica] : replicas_) {
+      if (replica.serves()) renew_lease(replica);
     }
-    renew_lease(replica);
   }
   for (auto& [leader, fetcher] : fetchers_) fetcher.on_tick(stalled);
   reports_.on_tick();
@@ -314,6 +321,7 @@ void Replicas::on_tick(Duration stalled) {
 }
 
 void Replicas::watch_disk() {
+  if (!directory_.take_refusals() && !refuses_writes_) return;
   refuses_writes_ = false;
   for (auto& [id, replica] : replicas_) {
     if (replica.log->refuses_writes()) {
@@ -343,6 +351,7 @@ bool Replicas::renew_lease(Replica& replica) {
   const bool leased = !settings_.leader_lease ||
                       controller_.heard_within(settings_.session_timeout) ||
                       (!state.under_min_isr() && std::ranges::all_of(state.isr, heard));
+  if (!leased) heard_controller_ = false;
   if (leased != std::exchange(replica.leased, leased)) {
     world_.events.emit(leased ? EventKind::lease_regained : EventKind::lease_lost,
                        replica.log->name(), "{}",

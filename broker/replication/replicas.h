@@ -83,6 +83,7 @@ class Replicas {
   TopicSettingsCache topic_settings_;
   ReportQueue reports_;
   bool refuses_writes_ = false;
+  bool heard_controller_ = true;  // Ever since the last tick.
   Timer next_probe_;
   std::map<NodeId, Fetcher> fetchers_;
   std::map<uint64_t, FetchSession> sessions_;

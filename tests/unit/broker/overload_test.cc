@@ -135,5 +135,17 @@ TEST(Overload, AControllerThatIsSlowToCommitIsNotSentEveryProposalInEveryHeartbe
   }));
 }
 
+TEST(Overload, AFollowerThatIsSlowToOpenAnEmptyPartitionStaysInTheIsrUntilAWrite) {
+  Story cluster;
+  cluster.fault("cut 1 3");
+  const auto orders = cluster.create_partition("orders");
+
+  cluster.run_for(30s);
+  EXPECT_EQ(cluster.state(orders).isr, nodes({1, 2, 3}));
+
+  EXPECT_TRUE(cluster.commit(orders, "a"));
+  EXPECT_EQ(cluster.state(orders).isr, nodes({1, 2}));
+}
+
 }  // namespace
 }  // namespace highwater::sim
