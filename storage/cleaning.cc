@@ -16,7 +16,7 @@ std::string output_file() { return kOutputName + std::string(kStagedSuffix); }
 Cleaning::Cleaning(World& world, Log& log, Plan plan, int64_t buffer_bytes, Callback<bool> done)
     : world_(world),
       log_(log),
-      plan_(std::move(plan)),
+      plan_(plan),
       done_(std::move(done)),
       permit_(log.cleaning_permit_ = std::make_shared<char>()),
       filter_(std::make_shared<BatchFilter>(plan_.end - log.cleaned(), buffer_bytes,

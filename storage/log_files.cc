@@ -4,6 +4,7 @@
 // memory, and counts for nothing until it is written, so a kill loses nothing acknowledged.
 
 #include <algorithm>
+#include <ranges>
 
 #include "storage/log.h"
 
@@ -55,9 +56,9 @@ void Log::make_folder() {
 // The segments whose files lag behind memory are always the last ones.
 Segment* Log::first_behind() {
   Segment* first = awaited_epoch_.valid() ? &segments_.back() : nullptr;
-  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    if (segment->unwritten.empty() && segment->unsaved_summary.empty()) break;
-    first = &*segment;
+  for (Segment& segment : std::views::reverse(segments_)) {
+    if (segment.unwritten.empty() && segment.unsaved_summary.empty()) break;
+    first = &segment;
   }
   return first;
 }

@@ -72,7 +72,7 @@ std::optional<StoredBatch> LogCursor::seek(SimDisk& disk, const PartitionName& n
 }
 
 std::optional<StoredBatch> LogCursor::take(const SimDisk& disk, Offset offset) {
-  const std::string_view bytes = path_.empty() ? "" : disk.contents(path_);
+  const std::string_view bytes = path_.empty() ? "" : disk.contents_as_written(path_);
   const auto batch = first_batch(bytes.substr(std::min(position_, bytes.size())), offset);
   if (batch) position_ += batch->size;
   return batch;

@@ -26,7 +26,8 @@ struct StoredLog {
   static StoredLog read(SimDisk& disk, TopicId topic, const PartitionName& name);
 };
 
-// Finds single batches, and quickly if each follows the last.
+// Finds single batches, and quickly if each follows the last. It sees past flipped bits, since a
+// leader goes on committing until it finds them.
 class LogCursor {
  public:
   std::optional<StoredBatch> seek(SimDisk& disk, const PartitionName& name, Offset offset);

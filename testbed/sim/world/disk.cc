@@ -170,6 +170,7 @@ struct SimDisk::Inode {
   std::vector<std::pair<size_t, size_t>> never_written;  // Only cached, since their sync failed.
   std::vector<Flip> flips;
   uint64_t flips_ever = 0;
+  std::string unflipped;  // For a checker.
 
   Entries entries;
   Entries synced_entries;
@@ -448,6 +449,17 @@ std::vector<std::string> SimDisk::files() const {
 std::string_view SimDisk::contents(const std::string& path) const {
   const auto inode = find(path);
   return inode ? std::string_view(inode->data) : std::string_view();
+}
+
+std::string_view SimDisk::contents_as_written(const std::string& path) const {
+  const auto inode = find(path);
+  if (!inode || inode->flips.empty()) return contents(path);
+  std::string& bytes = inode->unflipped = inode->data;
+  for (const Inode::Flip& flip : inode->flips) {
+    if (flip.position >= bytes.size()) continue;
+    bytes[flip.position] = static_cast<char>(bytes[flip.position] ^ flip.mask);
+  }
+  return bytes;
 }
 
 }  // namespace highwater::sim

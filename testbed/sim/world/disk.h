@@ -59,6 +59,8 @@ class SimDisk final : public Disk {
   // (none if it is missing), which stay valid until the disk next changes.
   std::vector<std::string> files() const;
   std::string_view contents(const std::string& path) const;
+  // As if no bit had flipped. These stay valid only until the next call for that file.
+  std::string_view contents_as_written(const std::string& path) const;
 
   Duration min_latency = 100us;
   Duration max_latency = 2ms;
