@@ -122,7 +122,17 @@ void Log::write_behind() {
       write_behind();
     } else {
       note_refusal(written.error());
-      write_retry_timer_.start(kWriteRetryDelay, [this] { retry_writing(); });
+      // The producers that were waiting are refused in this turn. The next may try at once.
+      const auto give_up = [this] {
+        writing_behind_ = false;
+        awaited_epoch_ = kNoEpoch;
+        write_retry_timer_.start(kWriteRetryDelay, [this] { write_behind(); });
+      };
+      if (unwritten_from_) {
+        write_retry_timer_.start(kWriteRetryDelay, [this] { retry_writing(); });
+      } else {
+        write_retry_timer_.start({}, give_up);
+      }
     }
     wake();
     report_progress();
@@ -150,7 +160,6 @@ void Log::note_refusal(const Error& error) {
 // A leader keeps what it could not write, since its followers may hold it. Any other replica drops
 // it, or it could not fetch again and hear that retention has made room.
 void Log::retry_writing() {
-  if (!clock_.leads()) awaited_epoch_ = kNoEpoch;
   if (unwritten_from_ && !clock_.leads()) return truncate(written_end());
   writing_behind_ = false;
   write_behind();

@@ -58,7 +58,7 @@ void ClientSession::pump() {
     return end();
   }
   if (hung_up_) {
-    if (unappended_.empty() || write_is_held()) end();
+    if (unappended_.empty()) end();
     return;
   }
   const bool must_pause = !unstarted_.empty() || write_is_held();

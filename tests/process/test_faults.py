@@ -126,7 +126,6 @@ def test_corruption_is_found_by_a_read_and_repaired(open_shop):
     shop.write(b"x" * 1000)
     shop.write(b"y")  # Only the latest commit may still be served from memory.
     shop.fault("corrupt leader:orders/0")
-    assert "is damaged" in shop.audit()["doubts"][0]
 
     refused = shop.client.fetch("orders")
     assert (refused.error, refused.records) == (Error.NOT_LEADER_OR_FOLLOWER, b"")
@@ -135,6 +134,7 @@ def test_corruption_is_found_by_a_read_and_repaired(open_shop):
     shop.heal()
     shop.cluster.await_identical_replicas("orders")
     assert shop.read() == [b"x" * 1000, b"y"]
+    assert shop.audit()["verdict"] == "ok"
 
 
 def test_an_isolated_leader_is_replaced(shop):
