@@ -17,9 +17,21 @@ class LogCheck {
         partition_.final ? partition_.final->trouble : std::nullopt;
     if (!partition_.final && !evidence.sees_all_topics) trouble = "has no leader that answers";
     if (partition_.final && !trouble) {
-      const auto start =
-          evidence.read(*partition_.final, [this](const auto& batch) { take(batch); });
+      int64_t records = 0;
+      Offset first;
+      Offset end;
+      const auto start = evidence.read(*partition_.final, [&](const auto& batch) {
+        if (!first.valid()) first = batch.header.base_offset;
+        records += batch.header.record_count;
+        end = batch.header.end_offset();
+        take(batch);
+      });
       start ? void(partition_.start = *start) : void(trouble = start.error().message);
+      // Only compaction leaves offsets without records. One that a crash interrupted is not in the
+      // ledger, though it may have replaced some segments.
+      if (start && first.valid() && (first > *start || records < end - first)) {
+        partition_.compacted = true;
+      }
     }
     partition_.placed.insert(partition_.placed.end(), strangers_.begin(), strangers_.end());
     if (!strangers_.empty()) sort_placed();

@@ -90,6 +90,20 @@ TEST(RightfulDeletion, BySizeIsNoLossWhateverTheClockSays) {
   EXPECT_EQ(cluster.lost_once_deleted_below(2), 0);
 }
 
+TEST(RightfulDeletion, ByACompactionThatACrashInterruptedIsNoLoss) {
+  Story cluster({.audited = true});
+  const auto id = cluster.create_partition(
+      "orders", {{"cleanup.policy", "compact"}, {"segment.bytes", "100"}}, {1});
+  for (int i = 0; i < 4; ++i) ASSERT_TRUE(cluster.commit(id, "the same key"));
+  ASSERT_TRUE(
+      cluster.run_until([&] { return cluster.stored(1, id).batches[0].record_count == 0; }));
+  cluster.fault("kill 1 --for 10ms");
+  cluster.run_for(2s);
+
+  ASSERT_EQ(cluster.trace.count(EventKind::compacted), 0);
+  EXPECT_EQ(cluster.audit().count(audit::Kind::lost), 0);
+}
+
 TEST(RightfulDeletion, OnRequestIsNoLossWhateverTheClockSays) {
   Orders cluster;
   cluster.fault("clock 1 --by 192h");
