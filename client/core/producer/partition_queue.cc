@@ -91,7 +91,8 @@ void PartitionQueue::on_failure(PendingBatch& batch, Failure failure) {
 void PartitionQueue::on_out_of_order(PendingBatch& batch, Failure failure) {
   // Late copies of the missing batch and of this one could still land under the old numbers, and
   // then new numbers would write this one twice.
-  const bool could_repeat = hole_may_fill_ && batch.maybe_written;
+  // If none is missing, this may be a deposed leader, and its successor may hold this batch.
+  const bool could_repeat = (hole_may_fill_ || !hole_) && batch.maybe_written;
   const bool epoch_is_ours = settings_.transactional_id.empty();
   if (could_repeat || !epoch_is_ours) return batch.fail(std::move(failure));
   renumbering_ = true;

@@ -57,6 +57,24 @@ TEST(Retries, KeepEveryRecordOnceAndInOrderThroughFailovers) {
   }
 }
 
+// A deposed leader says so if it lacks a batch that its successor has acknowledged.
+TEST(Retries, DoNotRenumberAStoredRecordThatSomeLeaderCallsOutOfOrder) {
+  Story cluster({.audited = true});
+  const auto orders = cluster.create_partition("orders");
+  ProducerApp app(cluster, impatient());
+  app.warm_up();
+
+  app.hold_replies_from(1);
+  app.send_all({"a"});
+  cluster.run_for(100ms);
+  app.hold_no_more();
+  cluster.fault("error Produce OUT_OF_ORDER_SEQUENCE_NUMBER --count 1");
+  app.break_link_to(1);
+  cluster.run_for(5s);
+
+  EXPECT_THAT(cluster.read_all(orders), ElementsAre("first", "a"));
+}
+
 TEST(Retries, EndWithTheirCount) {
   Story cluster;
   const auto orders = cluster.create_partition("orders", {{"min.insync.replicas", "3"}});
