@@ -14,6 +14,13 @@
 namespace highwater::cli {
 namespace {
 
+// By the directory or the address that a variant names, which is empty if they share one cluster.
+using BenchClusters = std::map<std::string, std::unique_ptr<loadgen::BenchCluster>>;
+
+std::string place_of(const loadgen::Variant& variant) {
+  return variant.directory + variant.bootstrap;
+}
+
 class BenchCommand final : public Command {
  public:
   Usage usage() override {
@@ -25,7 +32,8 @@ class BenchCommand final : public Command {
         .summary = "Measure throughput and latency, and read every record back",
         .options =
             {{"--compare", "KEY=VALUE,VALUE...", &request_.comparisons,
-              "Variants that take turns: any producer or topic setting, or an option such as rtt"},
+              "Variants that take turns: any producer or topic setting, or an option such as rate "
+              "or dir"},
              shaping("record-size", "SIZE", "Bytes in each record's value (default: 1KiB)"),
              shaping("rate", "N|max",
                      "Records a second, timed from when each is due (default: max)"),
@@ -35,6 +43,8 @@ class BenchCommand final : public Command {
              shaping("replicas", "N", "Of each partition (default: 3, or all brokers if fewer)"),
              shaping("transaction-size", "N",
                      "Commit after so many records (default: 0, for none)"),
+             shaping("reader", "during|after",
+                     "Read while the producers write, or once they are done (default: during)"),
              shaping("warmup", "D", "Load before each run that does not count (default: 2s)"),
              shaping("duration", "D", "Of each run (default: 5s)"),
              {"--repeat", "N", &repeat_, "Runs of each variant (default: 3)", 1, 1000},
@@ -52,6 +62,7 @@ class BenchCommand final : public Command {
              json_option(json_)},
         .examples = {"highwater bench --compare acks=0,1,all --rtt 1ms --report acks.html",
                      "highwater bench --compare acks=1,all --fault 'kill leader:bench/0'",
+                     "highwater bench --compare rate=1000,10000,100000 --report load.html",
                      "highwater bench --bootstrap-server localhost:9092 --rate 5000"}};
   }
 
@@ -71,9 +82,9 @@ class BenchCommand final : public Command {
     TRY(check_report_can_be_written());
     catch_interrupts();
     allow_many_connections();
-    const auto bench_cluster = find_cluster(*plan);
-    TRY(bench_cluster);
-    const auto results = measure(*plan, **bench_cluster);
+    const auto clusters = find_clusters(*plan);
+    TRY(clusters);
+    const auto results = measure(*plan, *clusters);
     show_progress("");
     TRY(results);
 
@@ -89,17 +100,21 @@ class BenchCommand final : public Command {
     if (!directory_.empty() && !bootstrap_.empty()) {
       return wrong_usage("--dir and --bootstrap-server exclude each other");
     }
+    const bool names_cluster = !directory_.empty() || !bootstrap_.empty();
     auto from_file = read_command_config(command_config_);
     if (!from_file) return wrong_usage("{}", from_file.error().message);
     connection_ = std::move(*from_file);
     const auto address = connection_.extract("bootstrap.servers");
-    if (address && directory_.empty() && bootstrap_.empty()) bootstrap_ = address.mapped();
+    if (address && !names_cluster) bootstrap_ = address.mapped();
     const auto settings = read_assignments(assignments_);
     TRY(settings);
     request_.settings = *settings;
     std::erase_if(request_.options, [](const auto& option) { return option.second.empty(); });
     auto plan = loadgen::BenchPlan::make(request_);
     if (!plan) return wrong_usage("{}", plan.error().message);
+    if (plan->compares_clusters() && names_cluster) {
+      return wrong_usage("--compare names the clusters, so leave out --dir and --bootstrap-server");
+    }
     return std::move(*plan);
   }
 
@@ -121,15 +136,29 @@ class BenchCommand final : public Command {
     }
   }
 
-  Answer<std::unique_ptr<loadgen::BenchCluster>> find_cluster(
-      const loadgen::BenchPlan& plan) const {
+  Answer<BenchClusters> find_clusters(const loadgen::BenchPlan& plan) const {
+    BenchClusters clusters;
+    for (const loadgen::Variant& variant : plan.variants) {
+      if (clusters.contains(place_of(variant))) continue;
+      auto found = plan.compares_clusters()
+                       ? find_cluster(plan, variant.directory, variant.bootstrap)
+                       : find_cluster(plan, directory_, bootstrap_);
+      TRY(found);
+      clusters[place_of(variant)] = std::move(*found);
+    }
+    return clusters;
+  }
+
+  Answer<std::unique_ptr<loadgen::BenchCluster>> find_cluster(const loadgen::BenchPlan& plan,
+                                                              const std::string& directory,
+                                                              const std::string& bootstrap) const {
     const auto usual = cluster::LocalCluster::open(DirectoryOption().path());
     const bool temporary =
-        bootstrap_.empty() && directory_.empty() && !(usual && usual->is_running());
-    auto found = temporary             ? loadgen::BenchCluster::start(plan.broker_settings)
-                 : !bootstrap_.empty() ? loadgen::BenchCluster::at(bootstrap_)
-                 : !directory_.empty()
-                     ? loadgen::BenchCluster::in(std::filesystem::absolute(directory_))
+        bootstrap.empty() && directory.empty() && !(usual && usual->is_running());
+    auto found = temporary            ? loadgen::BenchCluster::start(plan.broker_settings)
+                 : !bootstrap.empty() ? loadgen::BenchCluster::at(bootstrap)
+                 : !directory.empty()
+                     ? loadgen::BenchCluster::in(std::filesystem::absolute(directory))
                      : loadgen::BenchCluster::in(usual->layout.directory);
     if (!found && found.error().wrong_request) return wrong_usage("{}", found.error().message);
     if (!found) return gave_up("{}", found.error().message);
@@ -151,8 +180,7 @@ class BenchCommand final : public Command {
     return std::move(*found);
   }
 
-  Answer<loadgen::Results> measure(const loadgen::BenchPlan& plan,
-                                   const loadgen::BenchCluster& bench_cluster) const {
+  static Answer<client::Admin> admin_of(const loadgen::BenchCluster& bench_cluster) {
     const auto admin_waiting = [&](const char* millis) {
       Properties settings = bench_cluster.connection;
       settings.insert(
@@ -163,10 +191,21 @@ class BenchCommand final : public Command {
     auto admin = admin_waiting("10000");
     TRY(admin);
     TRY(admin->describe_cluster());
-    admin = admin_waiting("60000");
-    TRY(admin);
+    return admin_waiting("60000");
+  }
 
-    loadgen::Results results{bench_cluster.description(), plan.fault};
+  Answer<loadgen::Results> measure(const loadgen::BenchPlan& plan,
+                                   const BenchClusters& clusters) const {
+    std::map<std::string, client::Admin> admins;
+    std::vector<std::string> descriptions;
+    for (const auto& [place, bench_cluster] : clusters) {
+      auto admin = admin_of(*bench_cluster);
+      TRY(admin);
+      admins.emplace(place, std::move(*admin));
+      descriptions.push_back(bench_cluster->description());
+    }
+
+    loadgen::Results results{fmt::format("{}", fmt::join(descriptions, " and ")), plan.fault};
     for (const loadgen::Variant& variant : plan.variants) results.variants.push_back({variant});
     // In turns, so that a drift in the machine's speed falls on every variant.
     const size_t runs = repeat_.value_or(3) * plan.variants.size();
@@ -176,8 +215,10 @@ class BenchCommand final : public Command {
         show_progress(fmt::format("run {} of {}: {}", number + 1, runs, stage));
         return !interrupted();
       };
-      auto run =
-          loadgen::VariantRunner{bench_cluster, *admin, result.variant, plan.fault, go_on}.run();
+      const std::string place = place_of(result.variant);
+      auto run = loadgen::VariantRunner{*clusters.at(place), admins.at(place), result.variant,
+                                        plan.fault, go_on}
+                     .run();
       TRY(run);
       result.runs.push_back(std::move(*run));
     }

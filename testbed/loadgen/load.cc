@@ -49,6 +49,7 @@ void Load::pass_sentinel(const std::string& name, Task passed) {
 void Load::start_when_ready() {
   if (--awaited_ > 0) return;
   const BenchWorkload& workload = context_.workload;
+  if (workload.reader == ReaderTiming::after) reader_.pause();
   const Instant now = context_.now();
   context_.measurements.from = now + workload.warmup;
   context_.measurements.to = context_.measurements.from + workload.duration;
@@ -68,6 +69,7 @@ void Load::read_to_the_end() {
   if (--awaited_ > 0) return;
   timer_.cancel();
   allow(kPatience + context_.workload.duration, "the records to be read back");
+  reader_.resume();
   pass_sentinel("closing", [this] { conclude(); });
 }
 

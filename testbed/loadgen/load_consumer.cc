@@ -37,6 +37,10 @@ void LoadConsumer::await_sentinel(std::string name, Task seen) {
   on_sentinel_ = std::move(seen);
 }
 
+void LoadConsumer::pause() { std::ignore = consumer_.pause(consumer_.assignment(), true); }
+
+void LoadConsumer::resume() { std::ignore = consumer_.pause(consumer_.assignment(), false); }
+
 void LoadConsumer::poll() {
   const bool transactional = context_.workload.transaction_records > 0;
   while (true) {
@@ -84,7 +88,9 @@ void LoadConsumer::take(const client::ConsumerRecord& record) {
   if (record.value == "") {
     if (record.key == sentinel_) with_sentinel_.insert(record.partition);
   } else if (const auto stamp = context_.payload.read(record.value.value_or(""))) {
-    context_.measurements.on_read(stamp->due, last_read_);
+    if (context_.workload.reader == ReaderTiming::during) {
+      context_.measurements.on_read(stamp->due, last_read_);
+    }
     context_.read_back.on_read(record.partition, record.offset, stamp->producer, stamp->serial);
   } else {
     context_.read_back.on_damaged();

@@ -1,6 +1,7 @@
 #pragma once
 
-// The consumer of a run. It follows the writers, times each record's arrival and checks its bytes.
+// The consumer of a run. It checks each record's bytes, and times its arrival if it follows the
+// writers.
 
 #include <set>
 #include <vector>
@@ -17,6 +18,9 @@ class LoadConsumer {
   // Calls `seen` once it has read, in each busy partition, a record whose key is this name and
   // whose value is empty.
   void await_sentinel(std::string name, Task seen);
+
+  void pause();  // It sends no more fetches.
+  void resume();
 
   Instant last_read() const { return last_read_; }
 

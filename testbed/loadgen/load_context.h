@@ -18,7 +18,9 @@ struct LoadContext {
   std::function<void(const client::Failure&)> give_up;  // Ends the run without figures.
   Payload payload{workload.record_bytes};
   Measurements measurements;
-  ReadBack read_back{workload.producers, workload.busy_partitions()};
+  ReadBack read_back{
+      workload.producers, workload.busy_partitions(),
+      workload.transaction_records > 0 ? OffsetsHold::markers_too : OffsetsHold::only_records};
 
   Instant now() const { return environment.clock.now(); }
 };

@@ -75,7 +75,9 @@ void LoadProducer::stop_catching_up() {
     const int64_t count = std::min(step, last_scheduled_ - serial);
     const Duration waited = context_.now() - schedule_->due(serial + count - 1);
     context_.measurements.acknowledgement.add(waited, count);
-    context_.measurements.end_to_end.add(waited, count);
+    if (context_.workload.reader == ReaderTiming::during) {
+      context_.measurements.end_to_end.add(waited, count);
+    }
   }
   last_scheduled_ = offered_;
   writing_.request();
@@ -92,6 +94,7 @@ bool LoadProducer::has_room() const {
 }
 
 void LoadProducer::write() {
+  answered_at_.reset();
   if (ending_transaction_ || !done_) return;
   const Instant now = context_.now();
   const WallTime timestamp = context_.environment.clock.wall_time();
@@ -138,7 +141,10 @@ bool LoadProducer::offer(Instant due, WallTime timestamp) {
 void LoadProducer::on_answer(Instant due, const Answer<client::Receipt>& receipt) {
   ++answered_;
   writing_.request();
-  if (!in_transaction_) settle(due, context_.now(), receipt ? nullptr : &receipt.error());
+  if (in_transaction_) return;
+  // A batch's answers come together, and reading the clock for each would cost more than the rest.
+  if (!answered_at_) answered_at_ = context_.now();
+  settle(due, *answered_at_, receipt ? nullptr : &receipt.error());
 }
 
 // Answers come in the order of the records.
@@ -148,6 +154,7 @@ void LoadProducer::settle(Instant due, Instant now, const client::Failure* failu
   if (failure) {
     if (measurements.failed++ == 0) measurements.first_failure = failure->message;
     measurements.on_silence(silent_since_, now);
+    context_.read_back.on_failed(number_);
     // Sending the same again would only fail the same way.
     if (failure->remedy == Remedy::none) context_.give_up(*failure);
     return;

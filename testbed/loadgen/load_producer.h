@@ -46,6 +46,7 @@ class LoadProducer {
   int64_t answered_ = 0;  // By the leader. In a transaction a record is settled only by its end.
   int64_t settled_ = 0;
   Instant silent_since_;
+  std::optional<Instant> answered_at_;  // Until the end of the turn.
 
   std::vector<Instant> transaction_;  // When each record of the open one was due.
   bool in_transaction_ = false;

@@ -16,7 +16,8 @@ constexpr int64_t kMaxRecordBytes = 64 << 20;
 constexpr int64_t kMaxDefaultProducers = 64;
 
 constexpr auto kComparableOptions = std::to_array<std::string_view>(
-    {"record-size", "rate", "partitions", "producers", "replicas", "transaction-size", "rtt"});
+    {"record-size", "rate", "partitions", "producers", "replicas", "transaction-size", "rtt",
+     "reader", "dir", "bootstrap-server"});
 
 // Lingering would hide the broker behind the producer's own wait.
 const Properties kProducerDefaults{{"linger.ms", "0"}, {"client.id", "highwater-bench"}};
@@ -42,6 +43,19 @@ Result<Duration> duration_in(const Properties& options, const std::string& name,
   if (!duration) return fail("--{}: {}", name, duration.error().message);
   if (*duration >= min && *duration <= max) return duration;
   return fail("--{}: expected {}ms to {}s, not {}", name, min / 1ms, max.count(), in_quotes(text));
+}
+
+Result<> apply_reader(BenchWorkload& workload, const std::string& when) {
+  if (lower_case(when) == "during") return {};
+  if (lower_case(when) != "after")
+    return fail("--reader: expected during or after, not {}", in_quotes(when));
+  if (workload.transaction_records > 0) {
+    return fail(
+        "--reader after counts deleted records by their offsets, which the markers of "
+        "--transaction-size would spoil");
+  }
+  workload.reader = ReaderTiming::after;
+  return {};
 }
 
 Result<> apply_options(Variant& variant, const Properties& options) {
@@ -73,6 +87,12 @@ Result<> apply_options(Variant& variant, const Properties& options) {
       return fail("--record-size: expected 16B, which a record's number and time take, to 64MiB");
     }
     workload.record_bytes = *size;
+  }
+  if (options.contains("reader")) TRY(apply_reader(workload, options.at("reader")));
+  if (options.contains("dir")) variant.directory = options.at("dir");
+  if (options.contains("bootstrap-server")) variant.bootstrap = options.at("bootstrap-server");
+  if (!variant.directory.empty() && !variant.bootstrap.empty()) {
+    return fail("--compare: dir and bootstrap-server exclude each other");
   }
   if (options.contains("topic")) workload.topic = options.at("topic");
   return {};
@@ -148,7 +168,11 @@ Result<Variant> make_variant(const BenchPlanRequest& request, const Choices& cho
   }
   Properties options = request.options;
   for (const auto& [key, value] : choices) {
-    variant.name += fmt::format("{}{}={}", variant.name.empty() ? "" : " ", key, value);
+    const auto extend = [choice = key + "=" + value](std::string& name) {
+      name += name.empty() ? choice : " " + choice;
+    };
+    extend(variant.name);
+    if (key != "rate") extend(variant.name_without_rate);
     if (std::ranges::count(kComparableOptions, key) > 0) {
       options[key] = value;
     } else {
@@ -179,7 +203,8 @@ Result<std::vector<Choices>> combine(const std::vector<std::string>& comparisons
       return fail("--compare: expected KEY=VALUE,VALUE..., not {}", in_quotes(comparison));
     }
     if (key.starts_with("broker.")) {
-      return fail("--compare: the variants share one cluster, so {} cannot differ", in_quotes(key));
+      return fail("--compare: the variants share one temporary cluster, so {} cannot differ",
+                  in_quotes(key));
     }
     if (std::ranges::count(combinations.front(), key, &Choices::value_type::first) > 0) {
       return fail("--compare: {} is given twice", in_quotes(key));
@@ -226,6 +251,10 @@ Result<BenchPlan> BenchPlan::make(const BenchPlanRequest& request) {
 bool BenchPlan::needs_control() const {
   return !fault.empty() ||
          std::ranges::any_of(variants, [](const Variant& variant) { return variant.rtt > 0s; });
+}
+
+bool BenchPlan::compares_clusters() const {
+  return !variants.front().directory.empty() || !variants.front().bootstrap.empty();
 }
 
 }  // namespace highwater::loadgen

@@ -23,6 +23,11 @@ struct Variant {
   Properties topic_settings;
   std::optional<int> replicas;
   Duration rtt{};
+  std::string name_without_rate;  // Variants that share it lie on one curve of latency and load.
+
+  // At most one of these, and only if clusters are compared.
+  std::string directory;
+  std::string bootstrap;
 };
 
 struct BenchPlan {
@@ -33,6 +38,7 @@ struct BenchPlan {
   static Result<BenchPlan> make(const BenchPlanRequest& request);
 
   bool needs_control() const;
+  bool compares_clusters() const;
 };
 
 Result<int64_t> parse_size(std::string_view text);  // "100", "100B", "16KiB" or "1MB".

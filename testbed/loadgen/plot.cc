@@ -76,6 +76,21 @@ std::string series_class(size_t series) {
   return fmt::format("s{}{}", series % kColours, series / kColours % 2 == 1 ? " dashed" : "");
 }
 
+std::vector<Tick> logarithmic_ticks(double lowest, double highest) {
+  constexpr size_t kMostLabels = 9;
+  std::vector<Tick> ticks;
+  for (int64_t power = 1;; power *= 10) {
+    for (const int64_t factor : {1, 2, 5}) {
+      const auto value = static_cast<double>(factor * power);
+      if (value <= lowest) ticks.clear();
+      ticks.push_back({std::log10(value), tick_text(value)});
+      if (value < highest || ticks.size() < 2) continue;
+      if (ticks.size() <= kMostLabels) return ticks;
+      return decade_ticks(std::log10(lowest), std::log10(highest));
+    }
+  }
+}
+
 std::string LineChart::svg() const {
   const auto scaled = [&](double y) {
     return logarithmic ? std::log10(std::max(y, kLeastLogged)) : y;
@@ -111,6 +126,12 @@ std::string LineChart::svg() const {
     }
     body += fmt::format(R"(<polyline class="{}" points="{}"><title>{}</title></polyline>)",
                         series_class(line.series), points, html_text(line.name));
+    for (const Dot& dot : line.dots) {
+      body += fmt::format(
+          R"(<circle class="s{}{}" cx="{:.1f}" cy="{:.1f}" r="4"><title>{}</title></circle>)",
+          line.series % kColours, dot.hollow ? " hollow" : "", x_of(dot.x), y_of(scaled(dot.y)),
+          html_text(dot.label));
+    }
   }
   return svg_of(kHeight, body);
 }

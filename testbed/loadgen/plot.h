@@ -19,11 +19,21 @@ struct Tick {
   std::string label;
 };
 
+// For a logarithmic axis that holds both values. The places are exponents.
+std::vector<Tick> logarithmic_ticks(double lowest, double highest);
+
 struct LineChart {
+  struct Dot {
+    double x = 0;
+    double y = 0;
+    bool hollow = false;
+    std::string label;
+  };
   struct Line {
     size_t series = 0;
     std::string name;
     std::vector<std::pair<double, double>> points;
+    std::vector<Dot> dots;
   };
 
   std::string x_title;

@@ -42,6 +42,7 @@ void ReadBack::on_read(PartitionIndex partition, Offset offset, int producer, in
 }
 
 void ReadBack::on_truncated(PartitionIndex partition, Offset from) {
+  partitions_[partition.value].truncated = true;
   std::deque<Run>& recent = partitions_[partition.value].recent;
   while (!recent.empty() && recent.back().offset >= from) recent.pop_back();
   if (!recent.empty()) {
@@ -65,16 +66,22 @@ ReadBackCounts ReadBack::findings() const {
   ReadBackCounts found = found_;
   std::vector<Producer> producers = producers_;
   for (size_t index = 0; index < partitions_.size(); ++index) {
-    for (const Run& run : partitions_[index].recent) count(run, producers, found);
+    const Partition& partition = partitions_[index];
+    for (const Run& run : partition.recent) count(run, producers, found);
     int64_t missing = 0;
+    int64_t failed = 0;
     for (size_t p = index; p < producers.size(); p += partitions_.size()) {
       found.acknowledged += producers[p].acknowledged.size();
       missing += producers[p].acknowledged.count_not_in(producers[p].read);
+      failed += producers[p].failed;
     }
     // Each offset that was skipped can excuse one record, and no more.
-    const int64_t excused = std::min(missing, partitions_[index].skipped);
+    const int64_t excused = std::min(missing, partition.skipped);
     found.unchecked += excused;
     found.lost += missing - excused;
+    if (offsets_ == OffsetsHold::only_records && !partition.truncated) {
+      found.duplicated += std::max<int64_t>(partition.skipped - missing - failed, 0);
+    }
   }
   return found;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Compares what was acknowledged with what a consumer found in the log.
+// Compares what was acknowledged with what a consumer found in the log. Of records that retention
+// took unread only the number is known, from their offsets, and that must agree too.
 
 #include <deque>
 #include <vector>
@@ -23,12 +24,16 @@ struct ReadBackCounts {
   bool operator==(const ReadBackCounts&) const = default;
 };
 
+enum class OffsetsHold : uint8_t { only_records, markers_too };
+
 // Producer p writes to partition p modulo the number of partitions.
 class ReadBack {
  public:
-  ReadBack(int producers, int partitions) : producers_(producers), partitions_(partitions) {}
+  ReadBack(int producers, int partitions, OffsetsHold offsets = OffsetsHold::only_records)
+      : producers_(producers), partitions_(partitions), offsets_(offsets) {}
 
   void on_acknowledged(int producer, int64_t serial);
+  void on_failed(int producer) { ++producers_[producer].failed; }
   void on_read(PartitionIndex partition, Offset offset, int producer, int64_t serial);
   void on_damaged() { ++found_.damaged; }
 
@@ -48,16 +53,19 @@ class ReadBack {
   struct Producer {
     Serials acknowledged;
     Serials read;
+    int64_t failed = 0;
   };
   struct Partition {
     std::deque<Run> recent;  // Not counted yet, because a truncation may still take them.
     int64_t skipped = 0;
+    bool truncated = false;  // Then some offsets may have been skipped twice.
   };
 
   static void count(const Run& run, std::vector<Producer>& producers, ReadBackCounts& found);
 
   std::vector<Producer> producers_;
   std::vector<Partition> partitions_;
+  OffsetsHold offsets_;
   ReadBackCounts found_;
 };
 

@@ -1,6 +1,8 @@
 #include "testbed/loadgen/report.h"
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "testbed/loadgen/plot.h"
 #include "testbed/loadgen/summary.h"
@@ -39,6 +41,8 @@ svg { width: 100%; font-size: 12px; }
 text { fill: var(--ink); }
 rect { fill: currentColor; }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.8; stroke-linejoin: round; }
+circle { fill: currentColor; stroke: currentColor; stroke-width: 1.8; }
+.hollow { fill: var(--paper); }
 .grid { stroke: var(--faint); }
 .mark { stroke: var(--ink); stroke-width: 1.5; }
 .dashed { stroke-dasharray: 5 4; }
@@ -129,10 +133,83 @@ std::string plots_of(const Results& results) {
   return section("Records a second", bars_of(results, &BenchRun::records_per_second)) +
          section("Longest pause, ms", bars_of(results, &BenchRun::longest_pause_ms)) +
          section("Until acknowledged", percentiles_of(results, &Measurements::acknowledgement)) +
-         section("Until read by a consumer", percentiles_of(results, &Measurements::end_to_end)) +
+         (results.any_read_meanwhile() ? section("Until read by a consumer",
+                                                 percentiles_of(results, &Measurements::end_to_end))
+                                       : "") +
          section("Throughput over time", timeline_of(results, {.y_title = "records/s"}, rate)) +
          section("Slowest acknowledgement over time",
                  timeline_of(results, {.y_title = "ms", .logarithmic = true}, worst));
+}
+
+std::string key_of(const std::vector<std::string>& names) {
+  std::string html = R"(<p class="key">)";
+  for (size_t series = 0; series < names.size(); ++series) {
+    if (names[series].empty()) continue;
+    html += fmt::format(R"(<span><i class="{}"></i>{}</span>)", series_class(series),
+                        html_text(names[series]));
+  }
+  return html + "</p>\n";
+}
+
+std::string grid_of(const std::string& sections) {
+  return "<div class=\"plots\">\n" + sections + "</div>\n";
+}
+
+// Variants that differ only in their fixed rates, from the lowest rate up.
+struct LoadCurve {
+  std::string name;
+  std::map<int64_t, const VariantResult*> by_rate;
+};
+
+std::vector<LoadCurve> load_curves_of(const Results& results) {
+  std::vector<LoadCurve> curves;
+  for (const VariantResult& result : results.variants) {
+    const auto rate = result.variant.workload.rate;
+    if (!rate) continue;
+    const std::string& name = result.variant.name_without_rate;
+    const auto found = std::ranges::find(curves, name, &LoadCurve::name);
+    LoadCurve& curve = found == curves.end() ? curves.emplace_back(LoadCurve{name}) : *found;
+    curve.by_rate[*rate] = &result;
+  }
+  std::erase_if(curves, [](const LoadCurve& curve) { return curve.by_rate.size() < 2; });
+  return curves;
+}
+
+std::string latency_by_load(const std::vector<LoadCurve>& curves, double percent) {
+  const auto& rates = curves.front().by_rate;  // Every curve has the same.
+  LineChart chart{.x_title = "records/s offered; hollow if the cluster fell short of that",
+                  .y_title = "ms until acknowledged",
+                  .x_ticks = logarithmic_ticks(static_cast<double>(rates.begin()->first),
+                                               static_cast<double>(rates.rbegin()->first)),
+                  .logarithmic = true};
+  for (const LoadCurve& curve : curves) {
+    auto& line = chart.lines.emplace_back(chart.lines.size(), curve.name);
+    for (const auto& [rate, result] : curve.by_rate) {
+      const auto latency = result->latency_ms(&Measurements::acknowledgement, percent);
+      if (!latency) continue;
+      const auto [x, y] = line.points.emplace_back(std::log10(rate), latency->median);
+      line.dots.push_back({x, y, !result->met_its_rate(),
+                           fmt::format("{}: {} ms", result->variant.name, spread_text(latency))});
+    }
+  }
+  return chart.svg();
+}
+
+std::string load_plots_of(const std::vector<LoadCurve>& curves) {
+  std::vector<std::string> names(curves.size());
+  std::ranges::transform(curves, names.begin(), &LoadCurve::name);
+  return key_of(names) +
+         grid_of(section("Median latency against offered load", latency_by_load(curves, 50)) +
+                 section("p99 against offered load", latency_by_load(curves, 99)));
+}
+
+// Along a curve, the change from the lowest rate is what the plot shows better.
+std::string comparison_of(const Results& results) {
+  if (const auto curves = load_curves_of(results); !curves.empty()) return load_plots_of(curves);
+  std::string sections;
+  for (const auto& [title, table] : differences_of(results))
+    sections += section(title, table_html(table));
+  return grid_of(sections);
 }
 
 }  // namespace
@@ -145,15 +222,10 @@ std::string report_html(const Results& results) {
   for (const std::string& line : results.cautions())
     html += "<p>Note: " + html_text(line) + "</p>\n";
 
-  html += "<div class=\"plots\">\n";
-  for (const auto& [title, table] : differences_of(results))
-    html += section(title, table_html(table));
-  html += "</div>\n<p class=\"key\">";
-  for (size_t series = 0; series < results.variants.size(); ++series) {
-    html += fmt::format(R"(<span><i class="{}"></i>{}</span>)", series_class(series),
-                        html_text(results.variants[series].variant.name));
-  }
-  html += "</p>\n<div class=\"plots\">\n" + plots_of(results) + "</div>\n";
+  std::vector<std::string> names;
+  names.reserve(results.variants.size());
+  for (const VariantResult& result : results.variants) names.push_back(result.variant.name);
+  html += comparison_of(results) + key_of(names) + grid_of(plots_of(results));
   for (const auto& [title, table] : tables_of(results)) html += section(title, table_html(table));
   return html + "</html>\n";
 }

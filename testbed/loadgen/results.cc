@@ -15,13 +15,12 @@ void add_cautions(const VariantResult& result, bool has_fault, std::vector<std::
     cautions.push_back(fmt::format("{}: {}", result.variant.name, text));
   };
   const Spread rate = result.spread(&BenchRun::records_per_second).value();
-  const auto wanted = result.variant.workload.rate;
-  if (wanted && rate.median + kFewRecords < kShortOfRate * static_cast<double>(*wanted)) {
+  if (!result.met_its_rate()) {
     note(fmt::format("it fell short of {} records/s, so its latencies grow with --duration",
-                     *wanted));
+                     result.variant.workload.rate.value_or(0)));
   }
   const double read = result.spread(&BenchRun::reads_per_second).value().median;
-  if (!has_fault && read + kFewRecords < kShortOfRate * rate.median) {
+  if (!has_fault && result.read_meanwhile() && read + kFewRecords < kShortOfRate * rate.median) {
     note(
         fmt::format("a consumer could read only {:.0f}% as fast, so the followers or the consumer "
                     "were falling behind",
@@ -40,7 +39,8 @@ void add_cautions(const VariantResult& result, bool has_fault, std::vector<std::
   }
   if (const int64_t unchecked = result.findings().unchecked; unchecked > 0) {
     note(
-        fmt::format("retention deleted {} records before they were read back; "
+        fmt::format("retention deleted {} records before they were read back, so only their number "
+                    "was checked; "
                     "--set retention.bytes=-1 keeps them all",
                     unchecked));
   }
@@ -114,6 +114,12 @@ ReadBackCounts VariantResult::findings() const {
   return all;
 }
 
+bool VariantResult::met_its_rate() const {
+  const double wanted = static_cast<double>(variant.workload.rate.value_or(0));
+  const Spread rate = spread(&BenchRun::records_per_second).value_or(Spread());
+  return rate.median + kFewRecords >= kShortOfRate * wanted;
+}
+
 int64_t VariantResult::total(int64_t Measurements::* count) const {
   int64_t sum = 0;
   for (const BenchRun& run : runs) sum += run.measurements.*count;
@@ -124,6 +130,10 @@ Duration VariantResult::longest_pause() const {
   Duration longest{};
   for (const BenchRun& run : runs) longest = std::max(longest, run.measurements.longest_pause);
   return longest;
+}
+
+bool Results::any_read_meanwhile() const {
+  return std::ranges::any_of(variants, &VariantResult::read_meanwhile);
 }
 
 std::vector<std::string> Results::cautions() const {

@@ -46,6 +46,8 @@ struct VariantResult {
   std::optional<Spread> latency_ms(LatencyHistogram Measurements::* which, double percent) const;
   LatencyHistogram pooled(LatencyHistogram Measurements::* which) const;
   ReadBackCounts findings() const;
+  bool met_its_rate() const;  // True at full speed.
+  bool read_meanwhile() const { return variant.workload.reader == ReaderTiming::during; }
   int64_t total(int64_t Measurements::* count) const;
   Duration longest_pause() const;
 };
@@ -55,6 +57,7 @@ struct Results {
   std::string fault;
   std::vector<VariantResult> variants;
 
+  bool any_read_meanwhile() const;
   std::vector<std::string> cautions() const;  // Reasons to doubt or qualify the figures.
   std::optional<std::string> breach() const;  // What the read-back found that nothing excuses.
 };

@@ -142,6 +142,9 @@ std::vector<std::string> shared_workload(const Results& results) {
     return rate ? counted(*rate, "record") + " a second" : "at full speed";
   });
   add([](const Variant& each) {
+    return each.workload.reader == ReaderTiming::after ? "while nobody reads" : "";
+  });
+  add([](const Variant& each) {
     return each.rtt > 0s ? fmt::format("{:g} ms added to a round trip", millis_of(each.rtt)) : "";
   });
   return parts;
@@ -176,7 +179,8 @@ Document figures_document(const VariantResult& result) {
   document.update(latency_document(result, &Measurements::acknowledgement));
   document.update(
       Document{{"end_to_end", latency_document(result, &Measurements::end_to_end)},
-               {"reads_per_second", median(&BenchRun::reads_per_second)},
+               {"reads_per_second",
+                result.read_meanwhile() ? median(&BenchRun::reads_per_second) : Document()},
                {"longest_pause_ms", millis_of(result.longest_pause())},
                {"acknowledged", found.acknowledged},
                {"lost", found.lost},
@@ -212,6 +216,7 @@ Document variant_document(const VariantResult& result) {
                           {"partitions", workload.partitions},
                           {"producers", workload.producers},
                           {"transaction_size", workload.transaction_records},
+                          {"reader", result.read_meanwhile() ? "during" : "after"},
                           {"rtt_ms", millis_of(variant.rtt)},
                           {"warmup_seconds", seconds_of(workload.warmup)},
                           {"duration_seconds", seconds_of(workload.duration)},
@@ -264,6 +269,11 @@ std::vector<std::string> method_of(const Results& results) {
                   results.variants.size() > 1 ? " of each variant, in turns," : "",
                   seconds_of(workload.duration), seconds_of(workload.warmup),
                   first.runs.size() > 1 ? "; figures are median (lowest-highest)" : "")};
+  if (!std::ranges::all_of(results.variants, &VariantResult::read_meanwhile)) {
+    sentences.emplace_back(
+        "With the reader after the run, the contents and order of what retention has left are "
+        "checked, and each partition's end offset against the records acknowledged.");
+  }
   if (!results.fault.empty()) {
     sentences.push_back(fmt::format("Fault, {:.1f} s into each run: {}",
                                     seconds_of(workload.duration) * kFaultAt, results.fault));
@@ -272,10 +282,15 @@ std::vector<std::string> method_of(const Results& results) {
 }
 
 std::vector<TitledTable> tables_of(const Results& results) {
-  return {{"Throughput", speed_table(results)},
-          {"Until acknowledged, ms", latency_table(results, &Measurements::acknowledgement)},
-          {"Until read by a consumer, ms", latency_table(results, &Measurements::end_to_end)},
-          {"Read back, in all runs", read_back_table(results)}};
+  std::vector<TitledTable> tables{
+      {"Throughput", speed_table(results)},
+      {"Until acknowledged, ms", latency_table(results, &Measurements::acknowledgement)}};
+  if (results.any_read_meanwhile()) {
+    tables.push_back(
+        {"Until read by a consumer, ms", latency_table(results, &Measurements::end_to_end)});
+  }
+  tables.push_back({"Read back, in all runs", read_back_table(results)});
+  return tables;
 }
 
 std::string summary_text(const Results& results) {

@@ -10,6 +10,8 @@
 
 namespace highwater::loadgen {
 
+enum class ReaderTiming : uint8_t { during, after };  // The writing.
+
 struct BenchWorkload {
   std::string topic = "bench";
   int partitions = 6;
@@ -18,6 +20,7 @@ struct BenchWorkload {
   bool keyed = false;
   std::optional<int64_t> rate;  // Records a second in all. None: as fast as they are acknowledged.
   int64_t transaction_records = 0;  // Zero: no transactions.
+  ReaderTiming reader = ReaderTiming::during;
   Duration warmup = 2s;
   Duration duration = 5s;
   client::ProducerSettings producer;

@@ -9,8 +9,8 @@ from html.parser import HTMLParser
 import pytest
 
 from commands import running
-from harness import HIGHWATER, run, wait_for
-from sites import assert_refused, highwater
+from harness import HIGHWATER, Cluster, repeat_flag, run, wait_for
+from sites import SMALL, assert_refused, highwater
 
 BRIEF = ("--warmup", "0s", "--duration", "300ms", "--repeat", "1")
 
@@ -70,6 +70,39 @@ def test_without_a_cluster_it_brings_its_own_and_writes_a_report(scratch, tmp_pa
     assert "client.id=a&b against client.id=<script>" in page.text
     assert "script" not in page.tags
     assert not page.attributes & {"src", "href"}
+
+
+def test_a_reader_after_the_run_counts_what_retention_took_and_checks_the_rest(tmp_path):
+    """The records are few and large, so that several segments close even on a busy machine."""
+    logs = {"segment.bytes": 1 << 20, "retention.bytes": 1 << 20}
+    often = {"broker.log.retention.check.interval.ms": 5}
+    load = ["--partitions", 1, "--rate", 20, "--record-size", "400KB", "--duration", "1s"]
+    settings = repeat_flag("--set", logs | often)
+    report = tmp_path / "report.html"
+    [late] = variants("--reader", "after", *load, *settings, "--report", report)
+
+    assert 0 < late["unchecked"] < late["acknowledged"] == 20
+    assert (late["lost"], late["duplicated"], late["damaged"]) == (0, 0, 0)
+    assert (late["reads_per_second"], late["end_to_end"]["p50_ms"]) == (None, None)
+    text = Page(report.read_text()).text
+    assert f"deleted {late['unchecked']} records" in text
+    assert "end offset against the records acknowledged" in text
+    assert "Until read" not in text
+
+
+def test_two_clusters_share_a_plot_of_latency_against_load(cluster, site, tmp_path):
+    site.start(*SMALL)
+    other = tmp_path / "other"
+    other.symlink_to(site.dir)  # Its own name has a comma.
+    report = tmp_path / "report.html"
+    compared = ["--compare", "rate=100,200", "--compare", f"dir={cluster.dir},{other}"]
+    found = variants(*compared, "--partitions", 1, "--duration", "100ms", "--report", report)
+
+    assert [each["acknowledged"] for each in found] == [10, 10, 20, 20]
+    page = Page(report.read_text())
+    assert "p99 against offered load" in page.text
+    assert page.tags.count("circle") == 2 * len(found)
+    assert Cluster(site.dir).log(1).count("topic bench is created") == 2
 
 
 def test_transactions_codecs_and_compaction_are_read_back_too(cluster):
@@ -136,6 +169,10 @@ def test_an_interrupt_leaves_nothing_behind(scratch):
         (["--compare", "acks=1", "--compare", "acks=0"], "twice"),
         (["--compare", "flush.messages=1,often"], "flush.messages"),
         (["--compare", "acks=1,all", "--transaction-size", "5"], "idempotence"),
+        (["--compare", "dir=a,b", "--dir", "c"], "leave out --dir"),
+        (["--compare", "dir=a", "--compare", "bootstrap-server=b:1"], "exclude"),
+        (["--reader", "never"], "during or after"),
+        (["--reader", "after", "--transaction-size", "5"], "markers"),
         (["--record-size", "8"], "16B"),
         (["--record-size", "1GiB"], "--record-size"),
         (["--record-size", "2MiB"], "max.request.size"),

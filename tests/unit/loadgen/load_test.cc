@@ -79,10 +79,11 @@ TEST(Load, RecordsThatAreNeverSentStillCountAsLate) {
   EXPECT_GT(benchmark.measurements().acknowledgement.percentile(50), 5s);
 }
 
-ReadBackCounts with_a_leader_cut_off_and_killed(const std::string& acks) {
+ReadBackCounts with_a_leader_cut_off_and_killed(const std::string& acks,
+                                                ReaderTiming reader = ReaderTiming::during) {
   Story cluster;
   cluster.create_partition("bench");
-  Benchmark benchmark(cluster, {{"acks", acks}});
+  Benchmark benchmark(cluster, {{"acks", acks}}, {.rate = 200, .reader = reader});
   cluster.fault("isolate 1 --from brokers");
   cluster.run_for(500ms);
   cluster.fault("kill 1");
@@ -92,6 +93,12 @@ ReadBackCounts with_a_leader_cut_off_and_killed(const std::string& acks) {
 TEST(Load, FindsWhatOnlyADeadLeaderHadAcknowledged) {
   EXPECT_NEAR(with_a_leader_cut_off_and_killed("1").lost, 100, 3);
   EXPECT_EQ(with_a_leader_cut_off_and_killed("all"), (ReadBackCounts{.acknowledged = 800}));
+}
+
+TEST(Load, AReaderAfterTheRunFindsThatToo) {
+  EXPECT_NEAR(with_a_leader_cut_off_and_killed("1", ReaderTiming::after).lost, 100, 3);
+  EXPECT_EQ(with_a_leader_cut_off_and_killed("all", ReaderTiming::after),
+            (ReadBackCounts{.acknowledged = 800}));
 }
 
 TEST(Load, ARecordInATransactionWaitsForTheCommit) {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <regex>
 #include <set>
 
 #include "base/world/random.h"
@@ -143,6 +144,22 @@ TEST_F(FiveRecords, RetentionExcusesOnlyAsManyAsItTook) {
   EXPECT_EQ(check.findings(), (ReadBackCounts{.acknowledged = 5, .lost = 1, .unchecked = 2}));
 }
 
+TEST_F(FiveRecords, MoreOffsetsThanRecordsAreDuplicatesEvenIfRetentionTookThem) {
+  check.on_skipped(kOnly, 5);
+  read(5, {3, 4});
+  EXPECT_EQ(check.findings(), (ReadBackCounts{.acknowledged = 5, .unchecked = 3, .duplicated = 2}));
+
+  check.on_failed(0);  // It may have been written.
+  EXPECT_EQ(check.findings().duplicated, 1);
+}
+
+TEST(ReadBack, MarkersThatRetentionTookAreNoDuplicates) {
+  ReadBack check(1, 1, OffsetsHold::markers_too);
+  check.on_acknowledged(0, 0);
+  check.on_skipped(PartitionIndex(0), 2);
+  EXPECT_EQ(check.findings(), (ReadBackCounts{.acknowledged = 1, .unchecked = 1}));
+}
+
 TEST(ReadBack, ARecordInAnotherPartitionOrOfNoProducerIsDamaged) {
   ReadBack check(2, 2);
   check.on_read(PartitionIndex(0), Offset(0), 1, 0);
@@ -192,6 +209,34 @@ TEST(Results, TheChartAndTheTableGiveTheSameLongestPause) {
   const std::string html = report_html({.variants = {variant_with_rates("a", {200, 300, 900})}});
   EXPECT_THAT(html, testing::HasSubstr(">30.0 (20.0-90.0)</text>"));
   EXPECT_THAT(html, testing::HasSubstr("<td>30.0 (20.0-90.0)</td>"));
+}
+
+// The text of each match's first group.
+std::vector<std::string> matches_in(const std::string& text, const std::string& pattern) {
+  const std::regex expression(pattern);
+  return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), {}};
+}
+
+TEST(Report, PlotsLatencyAgainstTheRatesWithACurveForEachOtherChoice) {
+  const BenchPlan plan = BenchPlan::make({.comparisons = {"rate=1000,100,max", "dir=a,b"}}).value();
+  Results results;
+  for (const Variant& variant : plan.variants) {
+    const bool overloaded = variant.name == "rate=1000 dir=b";
+    VariantResult& result =
+        results.variants.emplace_back(variant_with_rates("", {overloaded ? 500 : 1000}));
+    result.variant = variant;
+    result.runs[0].measurements.acknowledgement.add(overloaded ? 100ms : 1ms);
+  }
+  const std::string html = report_html(results);
+  const size_t from = html.find("p99 against offered load");
+  const std::string plot = html.substr(from, html.find("</svg>", from) - from);
+
+  using testing::ElementsAre;
+  // From the bottom left corner, along the bottom and to the top right one.
+  EXPECT_THAT(matches_in(plot, "points=\"([^\"]*)"),
+              ElementsAre("72.0,256.0 496.0,256.0 ", "72.0,256.0 496.0,30.0 "));
+  EXPECT_THAT(matches_in(plot, "hollow\"[^>]*><title>([^<]*)"),
+              ElementsAre("rate=1000 dir=b: 100 ms"));
 }
 
 TEST(BenchPlan, CombinesComparisonsAndGivesEachSettingToItsOwner) {
