@@ -168,7 +168,7 @@ Result<Variant> make_variant(const BenchPlanRequest& request, const Choices& cho
   }
   Properties options = request.options;
   for (const auto& [key, value] : choices) {
-    const auto extend = [choice = key + "=" + value](std::string& name) {
+    const auto extend = [choice = fmt::format("{}={}", key, value)](std::string& name) {
       name += name.empty() ? choice : " " + choice;
     };
     extend(variant.name);

@@ -203,9 +203,7 @@ std::string load_plots_of(const std::vector<LoadCurve>& curves) {
                  section("p99 against offered load", latency_by_load(curves, 99)));
 }
 
-// Along a curve, the change from the lowest rate is what the plot shows better.
-std::string comparison_of(const Results& results) {
-  if (const auto curves = load_curves_of(results); !curves.empty()) return load_plots_of(curves);
+std::string differences_html(const Results& results) {
   std::string sections;
   for (const auto& [title, table] : differences_of(results))
     sections += section(title, table_html(table));
@@ -219,13 +217,17 @@ std::string report_html(const Results& results) {
   for (const std::string& line : method_of(results)) html += "<p>" + html_text(line) + "</p>\n";
   if (const auto breach = results.breach())
     html += "<p class=\"bad\">" + html_text(*breach) + "</p>\n";
+  const std::vector<LoadCurve> curves = load_curves_of(results);
+  if (!curves.empty()) html += load_plots_of(curves);
   for (const std::string& line : results.cautions())
     html += "<p>Note: " + html_text(line) + "</p>\n";
+
+  if (curves.empty()) html += differences_html(results);  // Curves show them better.
 
   std::vector<std::string> names;
   names.reserve(results.variants.size());
   for (const VariantResult& result : results.variants) names.push_back(result.variant.name);
-  html += comparison_of(results) + key_of(names) + grid_of(plots_of(results));
+  html += key_of(names) + grid_of(plots_of(results));
   for (const auto& [title, table] : tables_of(results)) html += section(title, table_html(table));
   return html + "</html>\n";
 }
