@@ -1,4 +1,8 @@
-# For `./run bench clients`, which builds it by name.
+# For `./run bench throughput`, which builds it by name.
+add_executable(bare_pipeline EXCLUDE_FROM_ALL bare_pipeline.cc)
+highwater_link(bare_pipeline PRIVATE gRPC::grpc++ PkgConfig::highwater_codecs)
+
+# For `./run bench clients`, likewise.
 pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka)
 if(rdkafka_FOUND)
   add_executable(client_load EXCLUDE_FROM_ALL client_load.cc)

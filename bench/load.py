@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import HIGHWATER, Cluster, repeat_flag, run
+from harness import BROKERS, HIGHWATER, Cluster, repeat_flag, run
 
 ONE_AT_A_TIME = repeat_flag("--set", {"batch.size": 0, "max.in.flight.requests.per.connection": 1})
 ONE_RECORD = ["--partitions", "1", *ONE_AT_A_TIME]
@@ -20,13 +20,27 @@ BACKLOG_PARTITIONS = 6
 RECORD_BYTES = 1024
 
 
+def place_of(cluster: Cluster) -> list[str]:
+    return ["--dir", str(cluster.dir)]
+
+
 def bench(
     cluster: Cluster, *options: object, warmup: float, duration: float, repeat: int = 1
 ) -> Any:
+    return bench_at(place_of(cluster), *options, warmup=warmup, duration=duration, repeat=repeat)
+
+
+def bench_at(
+    place: list[str], *options: object, warmup: float, duration: float, repeat: int = 1
+) -> Any:
     """Returns the variants. It fails if a record was lost, repeated or damaged."""
     times = ["--warmup", f"{warmup * 1000:.0f}ms", "--duration", f"{duration * 1000:.0f}ms"]
-    command = [HIGHWATER, "bench", "--dir", cluster.dir, "--json", "--repeat", repeat, *times]
+    command = [HIGHWATER, "bench", *place, "--json", "--repeat", repeat, *times]
     return json.loads(run(*command, *options, timeout=7200).stdout)["variants"]
+
+
+def broker_pids(cluster: Cluster) -> list[int]:
+    return [cluster.processes[broker].pid for broker in BROKERS]
 
 
 def create_topic(cluster: Cluster, name: str, partitions: int, settings: dict[str, int]) -> None:

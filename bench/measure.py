@@ -5,7 +5,7 @@ import re
 import signal
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from audit_costs import measure_audit
@@ -18,9 +18,9 @@ from results import Row, print_table, progress
 from scale import measure_backlog, measure_overload, measure_partitions
 from stalls import measure_stalls
 from steps import measure_steps
-from throughput import measure_throughput
+from throughput import ROWS, measure_throughput
 
-PARTS: dict[str, Callable[[argparse.Namespace, Path], list[Row]]] = {
+PARTS: dict[str, Callable[[argparse.Namespace, Path], Iterable[Row]]] = {
     "throughput": measure_throughput,
     "start": measure_start,
     "idle": measure_idle,
@@ -51,6 +51,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def row_names(text: str) -> list[str]:
+    names = ROWS if text == "all" else text.split(",")
+    if unknown := [name for name in names if name not in ROWS]:
+        raise argparse.ArgumentTypeError(f"no row is called {unknown[0]!r}")
+    return names
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (all)")
@@ -59,6 +66,7 @@ def parse_options() -> argparse.Namespace:
         ("--idle", duration, "30s", "idle: for how long"),
         ("--kills", count, "10", "failover: how many"),
         ("--commits", count, "1000000", "groups: offset commits before each failover"),
+        ("--rows", row_names, "all", f"throughput: some of {', '.join(ROWS)}, with commas"),
         ("--warmup", duration, "3m", "throughput: load before measuring; Kafka needs all 3m"),
         ("--records", count, "1000000", "throughput, clients, audit: records in each run"),
         ("--duration", duration, "6s", "of each run of `highwater bench`; durability takes half"),
@@ -74,7 +82,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the clusters are stopped.
-    rows = []
+    rows: list[Row] = []
     try:
         for part in options.parts or PARTS:
             progress(part)
