@@ -11,9 +11,6 @@ using client::Remedy;
 constexpr Duration kOfferAgainAfter = 10ms;
 constexpr int64_t kUnsentSamples = 1000;
 
-// Returning an optional instead stalls the processor until the last record has been copied.
-constexpr Instant kNoneLeft = Instant::max();
-
 client::ProducerSettings settings_of_writer(const BenchWorkload& workload, int number) {
   client::ProducerSettings settings = workload.producer;
   if (workload.transaction_records > 0) settings.transactional_id += fmt::format("-{}", number);
@@ -86,9 +83,9 @@ void LoadProducer::stop_catching_up() {
   writing_.request();
 }
 
-Instant LoadProducer::next_due(Instant now) const {
-  if (!schedule_) return now < context_.measurements.to ? now : kNoneLeft;
-  return offered_ < last_scheduled_ ? schedule_->due(offered_) : kNoneLeft;
+std::optional<Instant> LoadProducer::next_due(Instant now) const {
+  if (!schedule_) return now < context_.measurements.to ? std::optional(now) : std::nullopt;
+  return offered_ < last_scheduled_ ? std::optional(schedule_->due(offered_)) : std::nullopt;
 }
 
 bool LoadProducer::has_room() const {
@@ -103,15 +100,14 @@ void LoadProducer::write() {
   const WallTime timestamp = context_.environment.clock.wall_time();
   if (settled_ == offered_) silent_since_ = now;
 
-  Instant due;
-  while ((due = next_due(now)) != kNoneLeft && has_room()) {
-    if (due <= now && offer(due, timestamp)) continue;
-    return alarm_.start(due > now ? due - now : kOfferAgainAfter, [this] { write(); });
+  std::optional<Instant> due;
+  while ((due = next_due(now)) && has_room()) {
+    if (*due <= now && offer(*due, timestamp)) continue;
+    return alarm_.start(*due > now ? *due - now : kOfferAgainAfter, [this] { write(); });
   }
-  const bool finished = due == kNoneLeft;
   if (!transaction_.empty()) {
-    if (finished || std::ssize(transaction_) == context_.workload.transaction_records) commit();
-  } else if (finished && settled_ == offered_) {
+    if (!due || std::ssize(transaction_) == context_.workload.transaction_records) commit();
+  } else if (!due && settled_ == offered_) {
     std::exchange(done_, nullptr)();
   }
 }

@@ -26,7 +26,7 @@ class LoadProducer {
 
  private:
   void write();
-  Instant next_due(Instant now) const;
+  std::optional<Instant> next_due(Instant now) const;
   bool has_room() const;
   bool offer(Instant due, WallTime timestamp);
   void on_answer(Instant due, const client::Answer<client::Receipt>& receipt);
