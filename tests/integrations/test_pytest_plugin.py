@@ -46,6 +46,7 @@ def test_what_each_outcome_shows_and_keeps(project):
     ]:
         assert found[name].text.count(f"Verdict: {verdict}") == 1
         assert "<html" in replay_in(found[name].text)
+    assert "the verdict is inconclusive, not ok" in found["test_inconclusive"].text
     assert "order-1" in found["test_duplicated"].text
     assert "did you mean min.insync.replicas" in found["test_wrong_setting"].text
     assert len(project.clusters_left()) == 3

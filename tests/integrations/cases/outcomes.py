@@ -36,17 +36,21 @@ def test_options(highwater, monkeypatch):
         highwater.chaos(verdict="inconclusive")
     with pytest.raises(AssertionError, match="no record was acknowledged"):
         highwater.audit().assert_ok()
+    assert not highwater.audit()
 
 
 def test_duplicated(highwater):
     place(highwater)
     place(highwater)
-    assert highwater.audit("--id", "orders=key", "--guarantee", "exactly-once").verdict == "ok"
+    assert highwater.audit("--id", "orders=key", "--guarantee", "exactly-once")
 
 
 def test_inconclusive(highwater):
     place(highwater)
-    highwater.audit(id="header:none").assert_ok()
+    assert highwater.audit()
+    report = highwater.audit(id="header:none")
+    assert not report
+    report.assert_ok()
 
 
 def test_fails_before_any_audit(highwater):
