@@ -16,6 +16,7 @@
 #include <optional>
 
 #include "base/os/posix_disk.h"
+#include "base/os/rocks_env.h"
 #include "base/world/store_damage.h"
 
 namespace highwater::os {
@@ -73,6 +74,7 @@ Result<std::optional<uint64_t>> read_synced(const fs::path& directory) {
 
 rocksdb::Options small_store_options(std::optional<uint64_t> synced) {
   rocksdb::Options options;
+  options.env = rocks_env();
   options.create_if_missing = true;
   options.allow_fallocate = false;  // It would reserve 74 MiB.
   options.write_buffer_size = 4 << 20;

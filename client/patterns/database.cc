@@ -8,12 +8,14 @@
 #include <charconv>
 
 #include "base/os/posix_disk.h"
+#include "base/os/rocks_env.h"
 
 namespace highwater::client {
 namespace {
 
 rocksdb::Options database_options() {
   rocksdb::Options options;
+  options.env = os::rocks_env();
   options.create_if_missing = true;
   options.allow_fallocate = false;
   options.write_buffer_size = 16 << 20;

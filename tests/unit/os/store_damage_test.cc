@@ -100,6 +100,30 @@ TEST_F(DamagedStore, NoFlippedBitChangesItsEntriesUnnoticed) {
   EXPECT_EQ(load(), whole);
 }
 
+TEST_F(DamagedStore, ATornWriteThatLooksLikeARecordOfARecycledLogIsNoDamage) {
+  fill();
+  const Path log = file_like(".log");
+  const std::string bytes = read_file(log);
+  for (const int type : {5, 6, 7, 8, 11, 131}) {
+    write_file(log, bytes + std::string(6, '\0') + static_cast<char>(type) + "garbage");
+    ASSERT_EQ(load(), whole) << "type " << type;
+  }
+  ASSERT_TRUE(write_each({{}}));  // Opening it for writing reads the log again.
+}
+
+// The bytes of these values look like such records wherever one is wrongly expected.
+TEST_F(DamagedStore, ALogOfManyBlocksIsReadAsItWasWritten) {
+  Entries written;
+  for (const size_t size : {10, 32'700, 3, 100'000, 32'761, 300}) {
+    const std::string key = std::to_string(size);
+    written[key] = std::string(size, '\5');
+    const StoreBatch batch{.puts = {{key, written[key]}}};
+    ASSERT_TRUE(store == nullptr ? write_each({batch}) : write_more({batch}));
+  }
+  end_run();
+  EXPECT_EQ(load(), written);
+}
+
 TEST_F(DamagedStore, NoShortenedOrMissingFileChangesItsEntriesUnnoticed) {
   fill();
   for (const auto& [name, bytes] : files_in(path)) {

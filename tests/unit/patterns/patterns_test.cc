@@ -106,6 +106,15 @@ TEST_F(Patterns, DamageBeforeTheLastWriteIsRefused) {
   EXPECT_THAT(why_not(DedupStore::open(directory)), HasSubstr("checksum mismatch"));
 }
 
+TEST_F(Patterns, ARecordThatLooksLikeOneOfARecycledLogIsRefused) {
+  {
+    DedupStore store = DedupStore::open(directory).value();
+    for (const char* id : {"a", "b", "c"}) ASSERT_TRUE(count(store, id));
+  }
+  std::fstream(write_ahead_log()).seekp(6).put(5);  // One bit of the first record's type.
+  EXPECT_THAT(why_not(DedupStore::open(directory)), HasSubstr("checksum mismatch"));
+}
+
 TEST_F(Patterns, StateIsApartFromTheIdsAndOutlastsThem) {
   DedupStore store = DedupStore::open(directory).value();
   ASSERT_TRUE(store.apply("a", [] { return StateChanges{{"format", "x"}, {"gone", "y"}}; }));
