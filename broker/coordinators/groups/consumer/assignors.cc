@@ -17,7 +17,7 @@ std::map<TopicId, std::vector<size_t>> subscribers_by_topic(const AssignorInput&
 class UniformAssignor {
  public:
   explicit UniformAssignor(const AssignorInput& input)
-      : input_(input), targets_(input.members.size()) {}
+      : input_(input), targets_(input.members.size()), unwanted_by_(input.members.size()) {}
 
   TargetAssignment assign() && {
     hand_out_all_but(keep_last_targets());
@@ -75,8 +75,12 @@ class UniformAssignor {
       for (const Rank& candidate : ranks) {
         const auto [count, taker] = candidate;  // A copy, since it is about to be erased.
         if (count + 2 > targets_[giver].size()) break;
+        unwanted_by_[giver].resize(targets_.size());
+        if (unwanted_by_[giver][taker]) continue;
         const std::optional<PartitionId> partition = movable(giver, taker);
+        unwanted_by_[giver][taker] = !partition;
         if (!partition) continue;
+        unwanted_by_[taker].clear();
         ranks.erase(rank(taker));
         targets_[taker].insert(targets_[giver].extract(*partition));
         ranks.insert({rank(giver), rank(taker)});
@@ -100,6 +104,9 @@ class UniformAssignor {
 
   const AssignorInput& input_;
   TargetAssignment targets_;
+  // For each member, those known to want none of its partitions. They stay the ones with fewest,
+  // so without this every move would try each of them against each of the giver's topics.
+  std::vector<std::vector<bool>> unwanted_by_;
 };
 
 }  // namespace
