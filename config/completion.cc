@@ -1,6 +1,7 @@
 #include "config/completion.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/strings.h"
 #include "config/placement.h"
@@ -10,6 +11,7 @@ namespace highwater {
 namespace {
 
 constexpr int kPeerPortAboveClients = 100;
+constexpr uint16_t kZooKeeperPort = 2181;
 constexpr const char* kVotersKey = "controller.quorum.voters";
 
 class Completion {
@@ -84,13 +86,20 @@ class Completion {
     }
     const std::string connect = text("zookeeper.connect");
     const size_t root = std::min(connect.find('/'), connect.size());
-    const auto server = Address::parse(connect.substr(0, root));
-    if (!server || !server->is_loopback()) {
-      return id() == "1" ? Result<>() : fail("its id is {}, and not 1", id());
+    const auto only = Address::parse(connect.substr(0, root));
+    if ((!only || !only->is_loopback()) && id() != "1")
+      return fail("its id is {}, and not 1", id());
+    // The host is left out, since one has many names.
+    std::set<uint16_t> ports;
+    for (const std::string_view server : split_list(std::string_view(connect).substr(0, root))) {
+      ports.insert(Address::parse(server).value_or(Address{.port = kZooKeeperPort}).port);
     }
-    if (claim_(fmt::format("highwater:zookeeper:{}{}", server->port, connect.substr(root))))
-      return {};
-    return fail("another node on this machine names the same ZooKeeper");
+    const std::string path = connect.substr(root) == "/" ? "" : connect.substr(root);
+    for (const uint16_t port : ports) {
+      if (claim_(fmt::format("highwater:zookeeper:{}{}", port, path))) continue;
+      return fail("another node on this machine names the same ZooKeeper port and path");
+    }
+    return {};
   }
 
   // Brokers that were to meet in ZooKeeper would each report ready, with topics of their own.

@@ -85,11 +85,13 @@ def test_only_one_of_the_brokers_that_name_a_zookeeper_starts(site, tmp_path):
     first = start(site, file_of(0, f"localhost:{port}"))
     second = file_of(1, f"127.0.0.1:{port}")
     assert_refused(highwater("node", second), 2, "the same ZooKeeper", "controller.quorum.voters")
+    by_name = file_of(1, f"this-host:{port}")
+    assert_refused(highwater("node", by_name), 2, "the same ZooKeeper")
     assert not (tmp_path / "1").exists()
     start(site, file_of(2, f"localhost:{port}/another-cluster"))
     first.kill()
     first.wait()
-    start(site, second)
+    start(site, by_name)
 
 
 def test_variables_come_between_the_file_and_the_flags(site, tmp_path):
@@ -130,7 +132,10 @@ def test_a_file_that_would_be_misread_is_refused_and_makes_no_folder(
 ):
     monkeypatch.chdir(tmp_path)
     file = tmp_path / "node.properties"
-    file.write_text(f"zookeeper.connect=z:2181\nbroker.id=1\nlog.dirs=data\n{ONE_MACHINE}{line}\n")
+    zookeeper = f"z:{free_ports(1)[0]}"
+    file.write_text(
+        f"zookeeper.connect={zookeeper}\nbroker.id=1\nlog.dirs=data\n{ONE_MACHINE}{line}\n"
+    )
     assert_refused(highwater("node", file), 2, f"{file}:", cause)
     assert list(tmp_path.iterdir()) == [file]
 

@@ -232,6 +232,8 @@ TEST(KafkaFile, OneOfSeveralBrokersThatShareAZooKeeperIsRefused) {
       {alone + "broker.id=0", "its id is 0"},
       {alone + "zookeeper.connect=localhost:2182", "another node on this machine"},
       {alone + "zookeeper.connect=127.0.0.1:2182", "another node on this machine"},
+      {alone + "zookeeper.connect=this-host:2182", "another node on this machine"},
+      {alone + "zookeeper.connect=y:1,this-host:2182/", "another node on this machine"},
       {alone + "offsets.topic.replication.factor=3", "offsets.topic.replication.factor is 3"},
       {alone + "default.replication.factor=2", "default.replication.factor is 2"},
       {alone + "min.insync.replicas=2", "min.insync.replicas is 2"}};
