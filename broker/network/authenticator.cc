@@ -162,7 +162,6 @@ Result<> Authenticator::choose_mechanism(const kafka::RequestHeader& header, con
   return {};
 }
 
-// The client is told the same whatever the cause, so it cannot find out which users exist.
 Result<> Authenticator::authenticate(const kafka::RequestHeader& header, const Bytes& frame) {
   const auto request = kafka::decode_request<SaslAuthenticateRequest>(frame);
   TRY(request);
@@ -170,7 +169,7 @@ Result<> Authenticator::authenticate(const kafka::RequestHeader& header, const B
   kafka::SaslAuthenticateResponse response{.auth_bytes = Bytes(answer.value_or(""))};
   if (!answer) {
     report(response, ApiError{ErrorCode::sasl_authentication_failed,
-                              "Authentication failed: the user name or the password is wrong."});
+                              fmt::format("Authentication failed: {}.", sasl_->refusal())});
   }
   connection_->send(kafka::encode_response<SaslAuthenticateRequest>(header, response));
   TRY(answer);

@@ -212,11 +212,15 @@ Result<std::string> SaslServer::check_proof(std::string_view client_final) {
       proof->size() != account_.stored_key.size()) {
     return fail("its final SCRAM message is malformed");
   }
-  // Before version 2.6.1, librdkafka puts its own nonce in front once more.
   const std::string expected = client_nonce_ + server_nonce_;
-  if (nonces != expected && nonces != client_nonce_ + expected) {
-    return fail("its final SCRAM message belongs to another exchange");
+  if (nonces == client_nonce_ + expected) {  // Admitted here, it would be shut out in production.
+    refusal_ =
+        "the client repeats its SCRAM nonce, as librdkafka does before 2.6.1, and Kafka 4.4 "
+        "refuses "
+        "that too; upgrade librdkafka, or use PLAIN";
+    return fail("{}", refusal_);
   }
+  if (nonces != expected) return fail("its final SCRAM message belongs to another exchange");
   const std::string signature = hmac_of(mechanism_, account_.stored_key, transcript_);
   TRY(check_key(hash_of(mechanism_, exclusive_or(*proof, signature))));
   return "v=" + to_base64(hmac_of(mechanism_, account_.server_key, transcript_));

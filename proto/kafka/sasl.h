@@ -56,6 +56,9 @@ class SaslServer {
   // A failure's message is for the broker's log only, and ends the exchange.
   Result<std::string> answer(std::string_view message);
 
+  // What the client is told of a failure. It does not show which users exist.
+  std::string_view refusal() const { return refusal_; }
+
   bool authenticated() const { return step_ == Step::authenticated; }
   const std::string& user() const { return user_; }
 
@@ -70,6 +73,7 @@ class SaslServer {
   const SaslAccounts& accounts_;
   SaslMechanism mechanism_;
   Step step_ = Step::first;
+  std::string_view refusal_ = "the user name or the password is wrong";
   std::string user_;
   SaslAccounts::Account account_;
   std::string header_;

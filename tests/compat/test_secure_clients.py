@@ -6,12 +6,13 @@ The drivers take their security from the variables that `highwater up` gives its
 import contextlib
 import itertools
 import json
+import re
 
 import pytest
 
 from driver import LIBRARIES, Drivers
 from harness import HIGHWATER, Cluster, KafkaCluster, run
-from secure import KCAT
+from secure import KCAT, preload_new_librdkafka
 
 pytestmark = pytest.mark.slow
 
@@ -96,17 +97,10 @@ def own_command(variables, folder, *words):
     ],
 )
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_a_round_trip(
-    library, protocol, mechanism, variables_for, environment, tmp_path_factory, request
-):
+def test_a_round_trip(library, protocol, mechanism, variables_for, environment, tmp_path_factory):
     variables = variables_for(protocol, mechanism)
-    on_kafka = request.config.getoption("--system") == "kafka"
-    if on_kafka and library == "librdkafka-debian" and "SCRAM" in mechanism:
-        # That version repeats its nonce. kcat has the same library, and gives up sooner.
-        assignments = (f"{name}={value}" for name, value in variables.items())
-        refused = run("env", *assignments, "sh", "-c", f"{KCAT} -L", check=False)
-        assert "due to invalid credentials with SASL mechanism SCRAM" in refused.stderr
-        return
+    if library == "librdkafka-debian":
+        variables |= dict(word.split("=", 1) for word in preload_new_librdkafka(mechanism))
 
     folder, logs = tmp_path_factory.mktemp("settings"), tmp_path_factory.mktemp("drivers")
     topic = f"secret{next(numbers)}"
@@ -123,3 +117,16 @@ def test_a_round_trip(
 
     stored = own_command(variables, folder, "consume", topic, "--from-beginning", "--until-end")
     assert stored.split() == values
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_an_old_librdkafka_is_refused_under_scram(mechanism, variables_for, request):
+    version = re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", run("kcat", "-V").stdout)
+    if tuple(map(int, version.groups())) >= (2, 6, 1):
+        pytest.skip(f"kcat has {version[0]}, which does not repeat its nonce")
+    variables = variables_for("SASL_SSL", mechanism)
+    assignments = (f"{name}={value}" for name, value in variables.items())
+    refused = run("env", *assignments, "sh", "-c", f"{KCAT} -L", check=False)
+    causes = {"highwater": "upgrade librdkafka, or use PLAIN", "kafka": "invalid credentials"}
+    assert refused.returncode != 0
+    assert causes[request.config.getoption("--system")] in refused.stderr

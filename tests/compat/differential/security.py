@@ -31,7 +31,7 @@ def without_sasl(pair: Pair) -> None:
             pair.ask(api, pair.vary(api, usual, cases), OTHER_BROKER)
 
 
-def _choose(pair: Pair, mechanism: str, version: int = 1) -> None:
+def choose(pair: Pair, mechanism: str, version: int = 1) -> None:
     """On new connections."""
     for side in pair.sides:
         side.close()
@@ -46,14 +46,14 @@ def _try_a_request(pair: Pair) -> None:
 def handshake(pair: Pair) -> None:
     for mechanism in ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "plain", "GSSAPI", ""):
         pair.call_it(f"mechanism {mechanism!r}")
-        _choose(pair, mechanism, pair.version("SaslHandshake"))
+        choose(pair, mechanism, pair.version("SaslHandshake"))
     out_of_turn: dict[str, Message] = {
         "SaslHandshake": {"Mechanism": "PLAIN"},
         "ApiVersions": {"version": 0},
         "DescribeAcls": _FILTER,
     }
     for api, request in out_of_turn.items():
-        _choose(pair, "PLAIN")
+        choose(pair, "PLAIN")
         pair.call_it("after the handshake")
         pair.ask(api, request)
     for api, request in (("SaslAuthenticate", {"AuthBytes": b"\0a\0b"}), ("DescribeAcls", _FILTER)):
@@ -77,7 +77,7 @@ def plain(pair: Pair) -> None:
         "no bytes": "",
     }
     for case, token in tokens.items():
-        _choose(pair, "PLAIN")
+        choose(pair, "PLAIN")
         pair.call_it(case)
         admitted = succeeded(pair.ask("SaslAuthenticate", {"AuthBytes": token.encode()}))
         _try_a_request(pair)
@@ -90,10 +90,10 @@ def _scram_exchange(pair: Pair, case: str, user: str, password: str, header: byt
     client = Scram(user, password)
 
     def final(side: Side) -> bytes:
-        message = client.final(side.last_answer["AuthBytes"])
-        return message.replace(b",r=", b",r=x") if case == "another nonce" else message
+        prefixes = {"another nonce": b"x", "repeated nonce": client.first.split(b"r=")[-1]}
+        return client.final(side.last_answer["AuthBytes"], prefixes.get(case, b""))
 
-    _choose(pair, "SCRAM-SHA-256")
+    choose(pair, "SCRAM-SHA-256")
     for token in (client.first.replace(b"n,,", header), final):
         pair.call_it(case)
         if not succeeded(pair.ask("SaslAuthenticate", {"AuthBytes": token})):
@@ -107,6 +107,7 @@ def scram(pair: Pair) -> None:
         "wrong password": (USER, "wrong", b"n,,"),
         "unknown user": ("bob", PASSWORD, b"n,,"),
         "another nonce": (USER, PASSWORD, b"n,,"),
+        "repeated nonce": (USER, PASSWORD, b"n,,"),
         "as another": (USER, PASSWORD, b"n,a=bob,"),
         "channel binding": (USER, PASSWORD, b"p=tls-unique,,"),
         "no header": (USER, PASSWORD, b""),

@@ -11,7 +11,15 @@ from pathlib import Path
 import pytest
 
 from harness import HIGHWATER, KAFKA, run
-from secure import KCAT, PASSWORD, USER, files_meant_for_secrets, files_with_secrets, has_secret
+from secure import (
+    KCAT,
+    PASSWORD,
+    USER,
+    files_meant_for_secrets,
+    files_with_secrets,
+    has_secret,
+    preload_new_librdkafka,
+)
 from sites import SMALL, Site, assert_refused, highwater, port_of
 
 ROUND_TRIP = f"echo pears | {KCAT} -P -t $0 && {KCAT} -C -q -e -t $0"
@@ -71,7 +79,8 @@ def test_a_plain_cluster_has_no_security(site):
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
 def test_any_password_works_with_each_mechanism(secure, mechanism):
     script = f'echo "$KAFKA_SASL_MECHANISM $KAFKA_SASL_PASSWORD"; {ROUND_TRIP}'
-    done = in_cluster(secure, "sh", "-c", script, mechanism.lower(), mechanism=mechanism)
+    shell = ("env", *preload_new_librdkafka(mechanism), "sh", "-c")
+    done = in_cluster(secure, *shell, script, mechanism.lower(), mechanism=mechanism)
     assert done.stdout == f"{mechanism} {PASSWORD}\npears\n"
     assert secure.description["security"]["password"] == PASSWORD
 

@@ -15,6 +15,7 @@ import apis
 from batches import batch_of, split_batches
 from client import BROKER, fetch_request, only_partition, produce_request
 from harness import HIGHWATER, KAFKA, SANITIZED, process_status, repeat_flag, run, wait_for
+from secure import preload_new_librdkafka
 from secured import (
     AUTHENTICATE,
     HANDSHAKE,
@@ -89,7 +90,8 @@ def assert_shut_out(node, connection, topic):
 
 
 def kcat(settings, *words, **options):
-    return run("kcat", *repeat_flag("-X", settings), *words, **options)
+    library = preload_new_librdkafka(settings.get("sasl.mechanism", ""))
+    return run("env", *library, "kcat", *repeat_flag("-X", settings), *words, **options)
 
 
 def ours(settings, verb, topic, **options):
@@ -127,6 +129,18 @@ def test_a_wrong_password_and_an_unknown_user_get_the_same_refusal(node, topic, 
             assert_shut_out(node, connection, topic)
     assert answers[0] == answers[1]
     assert answers[0].error == Error.SASL_AUTHENTICATION_FAILED
+
+
+def test_a_nonce_that_is_repeated_as_by_an_old_librdkafka_is_refused_with_the_cure(node, topic):
+    scram = Scram()
+    with node.connect("BOTH") as connection, logs(node, "upgrade librdkafka, or use PLAIN"):
+        choose(connection, "SCRAM-SHA-256")
+        challenge = connection.call(AUTHENTICATE, {"token": scram.first}).token
+        final = scram.final(challenge, before_nonces=scram.first.split(b"r=")[-1])
+        answer = connection.call(AUTHENTICATE, {"token": final})
+        assert answer.error == Error.SASL_AUTHENTICATION_FAILED
+        assert "upgrade librdkafka, or use PLAIN" in answer.message
+        assert_shut_out(node, connection, topic)
 
 
 def test_bare_messages_follow_the_oldest_handshake_and_cannot_be_replayed(node, topic):

@@ -1,6 +1,7 @@
 """What the tests of secure local clusters share."""
 
 import base64
+import importlib.metadata
 import json
 from pathlib import Path
 
@@ -13,6 +14,13 @@ KCAT = """kcat -b "$KAFKA_BOOTSTRAP_SERVERS" -X "security.protocol=$KAFKA_SECURI
   ${KAFKA_SSL_CA_LOCATION:+-X "ssl.ca.location=$KAFKA_SSL_CA_LOCATION"} \
   ${KAFKA_SASL_USERNAME:+-X "sasl.mechanism=$KAFKA_SASL_MECHANISM" \
     -X "sasl.username=$KAFKA_SASL_USERNAME" -X "sasl.password=$KAFKA_SASL_PASSWORD"}"""
+
+
+def preload_new_librdkafka(mechanism: str) -> list[str]:
+    """Words for `env`. SCRAM refuses Debian 12's library, and so gets confluent-kafka's."""
+    files = importlib.metadata.files("confluent-kafka") or []
+    [library] = (file.locate() for file in files if file.match("librdkafka*.so*"))
+    return [f"LD_PRELOAD={library}"] if "SCRAM" in mechanism else []
 
 
 def has_secret(content: str | bytes) -> bool:

@@ -113,12 +113,12 @@ class Scram:
         self.first = b"n,," + self._bare
         self.expected = b""
 
-    def final(self, challenge: bytes) -> bytes:
+    def final(self, challenge: bytes, before_nonces: bytes = b"") -> bytes:
         fields = dict(field.split(b"=", 1) for field in challenge.split(b","))
         salt = base64.b64decode(fields[b"s"])
         salted = hashlib.pbkdf2_hmac("sha256", self._password, salt, int(fields[b"i"]))
         key = hmac.digest(salted, b"Client Key", "sha256")
-        unproved = b"c=biws,r=" + fields[b"r"]
+        unproved = b"c=biws,r=" + before_nonces + fields[b"r"]
         transcript = b",".join([self._bare, challenge, unproved])
         signature = hmac.digest(hashlib.sha256(key).digest(), transcript, "sha256")
         server_key = hmac.digest(salted, b"Server Key", "sha256")

@@ -108,6 +108,17 @@ TEST_P(Scram, RefusesARecordedExchangeEvenWithItsNonceMended) {
   EXPECT_THAT(refusal_in(other.answer(mended)), StartsWith("wrong password"));
 }
 
+TEST_P(Scram, TellsAnyUserWhoRepeatsItsNonceToUpgrade) {
+  for (const char* user : {"a,b=c", "nobody"}) {
+    SaslServer server = new_server();
+    SaslClient client({GetParam(), user, "x", 2});
+    std::string final = *client.answer(server.answer(client.begin("own")).value()).value();
+    final.insert(final.find("own"), "own");
+    EXPECT_THAT(refusal_in(server.answer(final)), HasSubstr("upgrade librdkafka"));
+    EXPECT_THAT(std::string(server.refusal()), HasSubstr("upgrade librdkafka"));
+  }
+}
+
 TEST_P(Scram, ChallengesAnUnknownUserLikeAKnownOne) {
   const auto salt_for = [&](const std::string& user) {
     const std::string challenge = new_server().answer("n,,n=" + user + ",r=1").value();
