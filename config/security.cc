@@ -19,61 +19,6 @@ constexpr std::string_view kListenerPrefix = "listener.name.";
 constexpr std::string_view kClientAuthKey = "ssl.client.auth";
 constexpr std::string_view kMechanismsKey = "sasl.enabled.mechanisms";
 
-// It accepts anything, so no error quotes it, and it reports nothing.
-SettingValue secret_value(std::string& field) {
-  return {.accepts = "secret text", .store = [&field](std::string_view text) {
-            field = text;
-            return std::optional<std::string>("");
-          }};
-}
-
-SettingTable key_store_table(KeyStoreText& stores) {
-  using Value = SettingValue;
-  TlsSettings& tls = stores.tls;
-  return {
-      {"ssl.keystore.type", Value::string(stores.keystore_type), "Must be PEM."},
-      {"ssl.keystore.location", Value::string(stores.keystore_location),
-       "A file with the private key and its chain of certificates, the key's own first."},
-      {"ssl.keystore.key", secret_value(tls.key.text), "That key itself, in place of the file."},
-      {"ssl.keystore.certificate.chain", secret_value(tls.chain.text), "Likewise, that chain."},
-      {"ssl.key.password", secret_value(tls.key_password), "Opens the key, if it is encrypted."},
-      {"ssl.truststore.type", Value::string(stores.truststore_type), "Must be PEM."},
-      {"ssl.truststore.location", Value::string(tls.trusted.path),
-       "A file with the certificates that may vouch for the other end."},
-      {"ssl.truststore.certificates", secret_value(tls.trusted.text),
-       "Those certificates themselves, in place of the file."},
-  };
-}
-
-Result<TlsSettings> resolve_key_stores(const KeyStoreText& stores) {
-  TlsSettings tls = stores.tls;
-  if (!stores.keystore_location.empty()) tls.key.path = tls.chain.path = stores.keystore_location;
-  const auto check = [](std::string_view store, std::string_view type,
-                        const PemSource& source) -> Result<> {
-    if (!source.empty() && upper_case(type) != "PEM") {
-      return fail(
-          "ssl.{}.type is {}, but only PEM is read. Convert a PKCS12 store with `openssl pkcs12 "
-          "-in STORE -out FILE.pem`, and a JKS store to PKCS12 with `keytool -importkeystore`",
-          store, in_quotes(type));
-    }
-    if (source.path.empty() || source.text.empty()) return {};
-    return fail("the {} is given both as a file and as text; keep one", store);
-  };
-  TRY(check("keystore", stores.keystore_type, tls.key));
-  TRY(check("keystore", stores.keystore_type, tls.chain));
-  TRY(check("truststore", stores.truststore_type, tls.trusted));
-  if (tls.key.empty() != tls.chain.empty()) {
-    return fail("a key and its certificate are needed together, but only one is given");
-  }
-  return tls;
-}
-
-Result<SaslMechanism> supported_mechanism(std::string_view key, std::string_view name) {
-  if (const auto mechanism = mechanism_named(upper_case(name))) return *mechanism;
-  return fail("{}: {} is not supported; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", key,
-              in_quotes(name));
-}
-
 // A variable cannot spell the _ of SASL_SSL or the - of SCRAM-SHA-256 in one agreed way.
 std::string with_dots(std::string_view key) {
   std::string dotted;
@@ -227,6 +172,53 @@ std::optional<SaslMechanism> mechanism_named(std::string_view name) {
   return static_cast<SaslMechanism>(found - kMechanismNames.begin());
 }
 
+SettingTable key_store_table(KeyStoreText& stores) {
+  using Value = SettingValue;
+  TlsSettings& tls = stores.tls;
+  return {
+      {"ssl.keystore.type", Value::string(stores.keystore_type), "Must be PEM."},
+      {"ssl.keystore.location", Value::string(stores.keystore_location),
+       "A file with the private key and its chain of certificates, the key's own first."},
+      {"ssl.keystore.key", Value::secret(tls.key.text), "That key itself, in place of the file."},
+      {"ssl.keystore.certificate.chain", Value::secret(tls.chain.text), "Likewise, that chain."},
+      {"ssl.key.password", Value::secret(tls.key_password), "Opens the key, if it is encrypted."},
+      {"ssl.truststore.type", Value::string(stores.truststore_type), "Must be PEM."},
+      {"ssl.truststore.location", Value::string(tls.trusted.path),
+       "A file with the certificates that may vouch for the other end."},
+      {"ssl.truststore.certificates", Value::secret(tls.trusted.text),
+       "Those certificates themselves, in place of the file."},
+  };
+}
+
+Result<TlsSettings> resolve_key_stores(const KeyStoreText& stores) {
+  TlsSettings tls = stores.tls;
+  if (!stores.keystore_location.empty()) tls.key.path = tls.chain.path = stores.keystore_location;
+  const auto check = [](std::string_view store, std::string_view type,
+                        const PemSource& source) -> Result<> {
+    if (!source.empty() && upper_case(type) != "PEM") {
+      return fail(
+          "ssl.{}.type is {}, but only PEM is read. Convert a PKCS12 store with `openssl pkcs12 "
+          "-in STORE -out FILE.pem`, and a JKS store to PKCS12 with `keytool -importkeystore`",
+          store, in_quotes(type));
+    }
+    if (source.path.empty() || source.text.empty()) return {};
+    return fail("the {} is given both as a file and as text; keep one", store);
+  };
+  TRY(check("keystore", stores.keystore_type, tls.key));
+  TRY(check("keystore", stores.keystore_type, tls.chain));
+  TRY(check("truststore", stores.truststore_type, tls.trusted));
+  if (tls.key.empty() != tls.chain.empty()) {
+    return fail("a key and its certificate are needed together, but only one is given");
+  }
+  return tls;
+}
+
+Result<SaslMechanism> supported_mechanism(std::string_view key, std::string_view name) {
+  if (const auto mechanism = mechanism_named(upper_case(name))) return *mechanism;
+  return fail("{}: {} is not supported; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", key,
+              in_quotes(name));
+}
+
 SettingTable node_security_table(NodeSecurityText& text) {
   using Value = SettingValue;
   SettingTable table = key_store_table(text.stores);
@@ -244,70 +236,6 @@ SettingTable node_security_table(NodeSecurityText& text) {
   });
   // clang-format on
   return table;
-}
-
-SettingTable client_security_table(ClientSecurityText& text) {
-  using Value = SettingValue;
-  TlsSettings& tls = text.stores.tls;
-  SettingTable table = key_store_table(text.stores);
-  // clang-format off
-  table.insert(table.begin(), {
-    {"security.protocol", Value::choice(text.protocol, {kProtocolNames.begin(), kProtocolNames.end()}),
-     "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL."},
-    {"sasl.mechanism", Value::string(text.mechanism), "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."},
-    {"sasl.jaas.config", secret_value(text.jaas),
-     "`MODULE required username=\"NAME\" password=\"PASSWORD\";`"},
-    {"ssl.endpoint.identification.algorithm", Value::string(text.host_name_check),
-     "With `https` a broker's certificate must name its host; if empty or `none`, it need not."},
-  });
-  table.insert(table.end(), {
-    {"sasl.mechanisms", Value::string(text.mechanism), "librdkafka's name for `sasl.mechanism`."},
-    {"sasl.username", Value::string(text.username), "In place of `sasl.jaas.config`."},
-    {"sasl.password", secret_value(text.password), "Likewise."},
-    {"ssl.ca.location", Value::string(tls.trusted.path),
-     "librdkafka's name for `ssl.truststore.location`."},
-    {"ssl.key.location", Value::string(tls.key.path), "A file with only the key."},
-    {"ssl.certificate.location", Value::string(tls.chain.path), "A file with only its chain."},
-  });
-  // clang-format on
-  return table;
-}
-
-Result<ClientSecurity> resolve_client_security(const ClientSecurityText& text) {
-  ClientSecurity security;
-  if (uses_tls(text.protocol)) {
-    const auto tls = resolve_key_stores(text.stores);
-    TRY(tls);
-    const std::string check = lower_case(text.host_name_check);
-    if (check != "https" && check != "none" && !check.empty()) {
-      return fail("ssl.endpoint.identification.algorithm: expected https, none or nothing, not {}",
-                  in_quotes(check));
-    }
-    security.tls = *tls;
-    security.tls->checks_host_name = check == "https";
-  }
-  if (!uses_sasl(text.protocol)) return security;
-
-  const auto mechanism = supported_mechanism("sasl.mechanism", text.mechanism);
-  TRY(mechanism);
-  SaslLogin login{*mechanism, text.username, text.password};
-  if (!text.jaas.empty()) {
-    if (!login.username.empty() || !login.password.empty()) {
-      return fail("sasl.jaas.config contradicts sasl.username and sasl.password; keep one");
-    }
-    auto options = parse_jaas(text.jaas);
-    if (!options) return fail("sasl.jaas.config: {}", options.error().message);
-    login.username = (*options)["username"];
-    login.password = (*options)["password"];
-  }
-  if (login.username.empty() || login.password.empty()) {
-    return fail(
-        "security.protocol={} needs a username and a password: set sasl.jaas.config, or "
-        "sasl.username and sasl.password",
-        name_of(text.protocol));
-  }
-  security.sasl = std::move(login);
-  return security;
 }
 
 Result<> resolve_listener_security(NodeSettings& node, const Origins& origins) {

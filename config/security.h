@@ -1,6 +1,6 @@
 #pragma once
 
-// How a listener or a client secures its connections, and the settings that say so.
+// How a listener secures its connections, and the settings that say so. A client shares some.
 
 #include <map>
 #include <optional>
@@ -18,7 +18,7 @@ struct NodeSettings;
 struct Setting;
 
 enum class SecurityProtocol { plaintext, ssl, sasl_plaintext, sasl_ssl };
-enum class SaslMechanism { plain, scram_sha_256, scram_sha_512 };
+enum class SaslMechanism { plain, scram_sha_256, scram_sha_512 };  // SCRAM has Kafka's numbers.
 
 // As Kafka spells them: SASL_SSL, SCRAM-SHA-256.
 std::string_view name_of(SecurityProtocol protocol);
@@ -43,9 +43,10 @@ struct ListenerSecurity {
   int scram_iterations = kScramIterations;
 
   bool has_sasl() const { return !users.empty(); }
-  bool keeps_strangers_out() const {
-    return tls && (has_sasl() || tls->client_auth == ClientAuth::required);
+  bool authenticates() const {
+    return has_sasl() || (tls && tls->client_auth == ClientAuth::required);
   }
+  bool keeps_strangers_out() const { return tls && authenticates(); }
 };
 
 struct SaslLogin {
@@ -53,11 +54,6 @@ struct SaslLogin {
   std::string username;
   std::string password;
   int least_scram_iterations = kScramIterations;
-};
-
-struct ClientSecurity {
-  std::optional<TlsSettings> tls;
-  std::optional<SaslLogin> sasl;
 };
 
 // The settings that those are worked out from, as they were given.
@@ -76,21 +72,12 @@ struct NodeSecurityText {
   Millis authentication_timeout = 10s;
 };
 
-struct ClientSecurityText {
-  SecurityProtocol protocol = SecurityProtocol::plaintext;
-  std::string mechanism = "PLAIN";
-  std::string jaas;
-  std::string username;
-  std::string password;
-  KeyStoreText stores;
-  std::string host_name_check = "https";
-};
-
 // The rows refer to the fields of the argument. A secret's row never holds its value as text.
 std::vector<Setting> node_security_table(NodeSecurityText& text);
-std::vector<Setting> client_security_table(ClientSecurityText& text);
+std::vector<Setting> key_store_table(KeyStoreText& stores);
 
-Result<ClientSecurity> resolve_client_security(const ClientSecurityText& text);
+Result<TlsSettings> resolve_key_stores(const KeyStoreText& stores);
+Result<SaslMechanism> supported_mechanism(std::string_view key, std::string_view name);
 
 // Gives each listener its security, and warns of each setting that none of them uses.
 Result<> resolve_listener_security(NodeSettings& node, const Origins& origins);

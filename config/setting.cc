@@ -99,6 +99,13 @@ SettingValue SettingValue::string(std::string& field, SettingType type) {
           .store = [&field](std::string_view text) -> StoredText { return field = text; }};
 }
 
+SettingValue SettingValue::secret(std::string& field) {
+  return {.accepts = "secret text", .store = [&field](std::string_view text) -> StoredText {
+            field = text;
+            return "";
+          }};
+}
+
 SettingValue SettingValue::unused_integer(int64_t initial, int64_t min, int64_t max) {
   return integer_value(initial, min, max, [](int64_t) {});
 }

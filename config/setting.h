@@ -38,6 +38,8 @@ struct SettingValue {
   static SettingValue ratio(double& field);
   static SettingValue cleanup_policy(CleanupPolicy& field);
   static SettingValue string(std::string& field, SettingType type = SettingType::string);
+  // It accepts anything, so no error quotes it, and it reports nothing.
+  static SettingValue secret(std::string& field);
 
   // The names are in the order of the enumeration.
   template <class Enum>

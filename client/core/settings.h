@@ -9,6 +9,7 @@
 
 #include "base/address.h"
 #include "client/core/failure.h"
+#include "client/core/security_settings.h"
 #include "config/setting.h"
 #include "proto/kafka/messages/produce.h"
 
