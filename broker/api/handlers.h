@@ -42,6 +42,16 @@ void handle(Services& services, Call& call, kafka::DescribeAclsRequest request);
 void handle(Services& services, Call& call, kafka::CreateAclsRequest request);
 void handle(Services& services, Call& call, kafka::DeleteAclsRequest request);
 
+// absent_features.cc
+void handle(Services& services, Call& call, kafka::CreateDelegationTokenRequest request);
+void handle(Services& services, Call& call, kafka::RenewDelegationTokenRequest request);
+void handle(Services& services, Call& call, kafka::ExpireDelegationTokenRequest request);
+void handle(Services& services, Call& call, kafka::DescribeDelegationTokenRequest request);
+void handle(Services& services, Call& call, kafka::DescribeClientQuotasRequest request);
+void handle(Services& services, Call& call, kafka::AlterClientQuotasRequest request);
+void handle(Services& services, Call& call, kafka::DescribeUserScramCredentialsRequest request);
+void handle(Services& services, Call& call, kafka::AlterUserScramCredentialsRequest request);
+
 // find_coordinator.cc
 void handle(Services& services, Call& call, kafka::FindCoordinatorRequest request);
 

@@ -44,7 +44,8 @@ namespace highwater {
   X(replica_not_available, 9) X(log_dir_not_found, 57) X(preferred_leader_not_available, 80) \
   X(eligible_leaders_not_available, 83) X(election_not_needed, 84) \
   X(no_reassignment_in_progress, 85) \
-  X(transactional_id_authorization_failed, 53) \
+  X(transactional_id_authorization_failed, 53) X(delegation_token_auth_disabled, 61) \
+  X(delegation_token_request_not_allowed, 64) X(resource_not_found, 91) X(duplicate_resource, 92) \
   /* Only a fault gives these. */ \
   X(broker_not_available, 8) X(topic_authorization_failed, 29) X(group_authorization_failed, 30) \
   X(cluster_authorization_failed, 31) X(unsupported_for_message_format, 43) \

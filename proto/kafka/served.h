@@ -5,6 +5,7 @@
 
 #include <type_traits>
 
+#include "proto/kafka/messages/absent_features.h"
 #include "proto/kafka/messages/cluster.h"
 #include "proto/kafka/messages/configs.h"
 #include "proto/kafka/messages/consumer_groups.h"
@@ -54,6 +55,9 @@ using ServedRequests = RequestList<
     JoinGroupRequest, SyncGroupRequest, HeartbeatRequest, LeaveGroupRequest, OffsetCommitRequest,
     TxnOffsetCommitRequest, OffsetFetchRequest, OffsetDeleteRequest, DescribeGroupsRequest,
     ListGroupsRequest, DeleteGroupsRequest, SaslHandshakeRequest, SaslAuthenticateRequest,
-    DescribeAclsRequest, CreateAclsRequest, DeleteAclsRequest>;
+    DescribeAclsRequest, CreateAclsRequest, DeleteAclsRequest, CreateDelegationTokenRequest,
+    RenewDelegationTokenRequest, ExpireDelegationTokenRequest, DescribeDelegationTokenRequest,
+    DescribeClientQuotasRequest, AlterClientQuotasRequest, DescribeUserScramCredentialsRequest,
+    AlterUserScramCredentialsRequest>;
 
 }  // namespace highwater::kafka

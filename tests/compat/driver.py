@@ -10,6 +10,7 @@ its client's defaults unless a field asks otherwise.
 | send | `topic`, `partition`, `records` | Awaits all, and answers with the first `offset` |
 | consumer | `group`, `topic`, `isolation`; `cooperative`, `transactional`, `kip848` | Joins |
 | begin, commit, abort | | A transaction, with the offsets of a `transactional` consumer |
+| guess | | Answers with the `version` for which franz-go's producer takes the broker |
 | close | | Commits as the client does when it closes, leaves the group and exits |
 
 A `durable` producer uses acks=all and idempotence, and retries until an election is over. The

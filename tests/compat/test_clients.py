@@ -155,3 +155,10 @@ def test_a_successor_fences_a_zombie(library, drivers, topic, group, transaction
 
     successor.subscribe(group.name, topic)
     assert successor.await_value("successor") == ["successor"]
+
+
+def test_the_version_that_franz_go_guesses(drivers, request):
+    """Consoles show it, and hide the features that such a version would lack."""
+    guesses = {"highwater": "between v3.4 and v3.5", "kafka": "v4.4"}
+    guess = drivers.producer("franz-go").do("guess")["version"]
+    assert guess == guesses[request.config.getoption("--system")]

@@ -18,8 +18,10 @@ from harness import ROOT, Cluster, KafkaCluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-# There is no authorizer, and no share group.
+# There is no authorizer, no share group, no key for tokens, and no change of users.
 ALWAYS_REFUSED = {"DescribeAcls", "CreateAcls", "DeleteAcls", "ShareGroupHeartbeat"}
+ALWAYS_REFUSED |= {f"{verb}DelegationToken" for verb in ("Create", "Renew", "Expire", "Describe")}
+ALWAYS_REFUSED |= {"AlterUserScramCredentials"}
 # These filter instead of refusing.
 NEVER_REFUSED = {"DescribeLogDirs", "ListGroups", "ListPartitionReassignments", "ListTransactions"}
 

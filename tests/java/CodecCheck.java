@@ -101,6 +101,10 @@ public final class CodecCheck {
         case "uint16" -> new Value(JSON.numberNode(random.nextInt(1 << 16)));
         case "int32" -> new Value(JSON.numberNode(random.nextInt()));
         case "int64" -> new Value(JSON.numberNode(random.nextLong()));
+        case "float64" -> {
+          double number = random.nextDouble();
+          yield new Value(JSON.numberNode(number), JSON.numberNode(Double.doubleToLongBits(number)));
+        }
         case "uuid" -> {
           long high = random.nextLong();
           long low = random.nextLong();

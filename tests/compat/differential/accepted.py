@@ -40,7 +40,7 @@ def _refused(found: Difference) -> bool:
 
 
 _NOT_SERVED = (
-    "*DelegationToken|*ClientQuotas|*UserScramCredentials|*Share*|StreamsGroup*|(Add|Remove)RaftVoter"
+    "*Share*|StreamsGroup*|(Add|Remove)RaftVoter"
     "|Unregister(Broker|Controller)|UpdateFeatures|DescribeTopicPartitions|ListConfigResources"
 )
 # The newest version of each request that Kafka has a newer one of.
@@ -93,6 +93,8 @@ ACCEPTED = {
         Accepted("Produce", f"{_WRITE}/LogStartOffset", -1, when=_refused),
         Accepted("Fetch", f"{_READ}/AbortedTransactions", {}, None, when=_refused),
         Accepted("DescribeQuorum", "Topics/*/Partitions/*/LeaderId", 0, -1, when=_refused),
+        Accepted("*DelegationToken", "*TimestampMs", 0, -1, when=_refused),
+        Accepted("CreateDelegationToken", "*Principal(Type|Name)", highwater="", when=_refused),
         Accepted("DescribeTransactions", "*/*/Producer(Id|Epoch)", highwater=-1, when=_refused),
     ],
     "A batch that cannot be read": [
@@ -241,6 +243,15 @@ ACCEPTED = {
     ],
     "Share groups": [
         Accepted("ShareGroupHeartbeat", "ErrorCode", highwater=Error.UNSUPPORTED_VERSION),
+    ],
+    "Quotas": [
+        Accepted("AlterClientQuotas", "Entries/*/ErrorCode", highwater=Error.UNSUPPORTED_VERSION),
+        Accepted("DescribeClientQuotas", "ErrorCode", highwater=0, case="unknown type"),
+    ],
+    "Changing SCRAM users": [
+        Accepted(
+            "AlterUserScramCredentials", "Results/*/ErrorCode", highwater=Error.UNSUPPORTED_VERSION
+        ),
     ],
     "WriteTxnMarkers": [
         Accepted("WriteTxnMarkers", "*/*/*/*/*/*/ErrorCode", 0, Error.INVALID_REQUEST, "a commit"),

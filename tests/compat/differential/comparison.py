@@ -41,6 +41,7 @@ _NAMES = (
     *("Name", "Topic", "TopicName", "GroupId", "TransactionalId", "ResourceName", "Key", "ApiKey"),
     *("Index", "PartitionIndex", "Partition", "PartitionId", "BatchIndex", "FirstOffset"),
     *("TopicId", "MemberId", "ProducerId", "NodeId", "BrokerId", "ReplicaId"),
+    *("User", "Mechanism"),
 )
 
 

@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Mapping
 
-from . import cluster, consumer_groups, groups, records, security, settings, topics, transactions
+from . import (
+    absent_features,
+    cluster,
+    consumer_groups,
+    groups,
+    records,
+    security,
+    settings,
+    topics,
+    transactions,
+)
 from .pair import Pair
 
 SCENARIOS = {
@@ -28,8 +38,18 @@ SCENARIOS = {
     consumer_groups.pattern: 1,
     consumer_groups.other_protocol: 4,
     consumer_groups.share_group: 1,
+    absent_features.tokens: 1,
+    absent_features.describe_quotas: 1,
+    absent_features.alter_quotas: 2,
+    absent_features.describe_credentials: 1,
+    absent_features.alter_credentials: 1,
 }
-SASL_SCENARIOS = {security.handshake: 1, security.plain: 1, security.scram: 1}
+SASL_SCENARIOS = {
+    security.handshake: 1,
+    security.plain: 1,
+    security.scram: 1,
+    absent_features.once_admitted: 1,
+}
 
 
 def run_all(pair: Pair, scenarios: Mapping[Callable[[Pair], None], int], seed: int) -> None:

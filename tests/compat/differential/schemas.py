@@ -20,6 +20,7 @@ Message = dict[str, Any]
 
 NO_UUID = bytes(16)
 _NUMBERS = {"bool": "?", "int8": "b", "int16": "h", "uint16": "H", "int32": "i", "int64": "q"}
+_NUMBERS["float64"] = "d"
 
 
 @functools.cache

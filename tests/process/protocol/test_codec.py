@@ -1,7 +1,8 @@
 """The codec against Kafka's Java client, since a codec tested on itself shares its own mistakes.
 
 Every request in `ServedRequests` joins by itself. A member is matched with Kafka's field of the
-same name, so one that is named differently needs a line in RENAMED.
+same name, so one that is named differently needs a line in RENAMED. The fields of a `Positional`
+have no names, and are matched in order.
 """
 
 import functools
@@ -118,10 +119,13 @@ def samples(codec_check):
 
 @functools.cache
 def member_at(place):
-    """The name of the member in the `wire(...)` call at FILE:LINE."""
-    path, line = place.rsplit(":", 1)
+    """The name of the member in the `wire(...)` call at FILE:LINE:POSITION."""
+    path, line, position = place.rsplit(":", 2)
     path = ROOT / path[path.rindex("proto/kafka/") :]
-    return re.search(r"wire\((?:\w+\.)*(\w+)", path.read_text().splitlines()[int(line) - 1])[1]
+    text = path.read_text().splitlines()[int(line) - 1]
+    if "wire(value), ..." in text:
+        return int(position)
+    return re.search(r"wire\((?:\w+\.)*(\w+)", text)[1]
 
 
 def member_for(field, members):
@@ -151,8 +155,9 @@ def compare(ours, theirs, path):
 
 def compare_struct(members, theirs, path):
     for field, value in theirs["sent"].items():
-        member = member_for(field, members)
-        assert member, f"{path}.{field} matches none of {list(members)}"
+        positions = (member for member in members if isinstance(member, int))
+        member = member_for(field, members) or next(positions, None)
+        assert member is not None, f"{path}.{field} matches none of {list(members)}"
         compare(members.pop(member), value, f"{path}.{field}")
     # Fields that were not sent may belong to versions that are not served, and have no member.
     for field in theirs["unset"]:

@@ -48,7 +48,8 @@ class JsonWire {
   template <class T>
   void operator()(T& field, Presence = {},
                   std::source_location place = std::source_location::current()) {
-    add(members_, fmt::format("\"{}:{}\":{}", place.file_name(), place.line(), json(field)));
+    add(members_,
+        fmt::format("\"{}:{}:{}\":{}", place.file_name(), place.line(), position_++, json(field)));
   }
 
   template <class T>
@@ -90,6 +91,7 @@ class JsonWire {
   static std::string json(Frame& parts) { return quoted_hex(gather(parts).value().view()); }
 
   std::string members_;
+  int position_ = 0;  // The fields of a Positional all have one place.
 };
 
 // `shortest` is the shortest prefix of the frame that decodes, which should be all of it.

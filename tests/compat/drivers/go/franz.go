@@ -6,6 +6,8 @@ import (
 	"log"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 type franzClient struct {
@@ -98,6 +100,16 @@ func (f *franzClient) send(c command) (int64, error) {
 	}
 	err := f.producer.ProduceSync(context.Background(), records...).FirstErr()
 	return records[0].Offset, err
+}
+
+func (f *franzClient) guessVersion() (string, error) {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "driver", "1"
+	versions, err := request.RequestWith(context.Background(), f.producer)
+	if err != nil {
+		return "", err
+	}
+	return kversion.FromApiVersionsResponse(versions).VersionGuess(), nil
 }
 
 func (f *franzClient) begin() error {

@@ -80,6 +80,9 @@ func obey(driven client, c command, reply map[string]any) (err error) {
 		return driven.begin()
 	case "commit", "abort":
 		return driven.end(c.Do == "commit")
+	case "guess":
+		reply["version"], err = driven.(*franzClient).guessVersion()
+		return err
 	case "close":
 		return driven.close()
 	}
