@@ -5,6 +5,29 @@
 #include "proto/kafka/messages/quorum.h"
 
 namespace highwater {
+namespace {
+
+// A topic whose name differs only in having '.' for '_' or the reverse. So as not to look at every
+// topic, it tries both at each such place, and follows only the prefixes that some name has.
+std::optional<std::string> find_colliding_name(const Image& image, const std::string& name) {
+  std::vector<std::string> prefixes{""};
+  while (!prefixes.empty()) {
+    std::string prefix = std::move(prefixes.back());
+    prefixes.pop_back();
+    const size_t separator = name.find_first_of("._", prefix.size());
+    prefix += name.substr(prefix.size(), separator - prefix.size());
+    const auto first = image.topic_ids().lower_bound(prefix);
+    if (first == image.topic_ids().end() || !first->first.starts_with(prefix)) continue;
+    if (separator != std::string::npos) {
+      prefixes.insert(prefixes.end(), {prefix + '.', prefix + '_'});
+    } else if (first->first == prefix) {
+      return prefix;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 ApiResult<> TopicControl::create(const pb::CreateTopic& request, bool validate_only) {
   TRY(check_topic_name(request.name()));
@@ -85,12 +108,9 @@ ApiResult<> TopicControl::check_name_is_free(const std::string& name) const {
     return refuse(ErrorCode::topic_already_exists, "Topic '{}' already exists.", name);
   }
   // Kafka's metrics cannot tell '.' from '_', so a pair of names that worked here would fail there.
-  const auto unify = [](char letter) { return letter == '.' ? '_' : letter; };
-  for (const auto& [other, id] : pending_.image().topic_ids()) {
-    if (std::ranges::equal(name, other, {}, unify, unify)) {
-      return refuse(ErrorCode::invalid_topic_exception, "The name '{}' collides with '{}'.", name,
-                    other);
-    }
+  if (const auto other = find_colliding_name(pending_.image(), name)) {
+    return refuse(ErrorCode::invalid_topic_exception, "The name '{}' collides with '{}'.", name,
+                  *other);
   }
   return {};
 }

@@ -262,3 +262,12 @@ def test_names_that_kafka_keeps_or_confuses_are_refused(admin, name):
     assert admin.try_create_topic("__cluster_metadata").error == Error.INVALID_REQUEST
     assert admin.try_create_topic(f"{name}.a").error == Error.NONE
     assert admin.try_create_topic(f"{name}_a").error == Error.INVALID_TOPIC_EXCEPTION
+
+
+def test_names_collide_only_if_they_differ_in_nothing_but_dots_and_underscores(admin, name):
+    for ending in ("_a.b_", ".a_c", "_a_bb", "_a.b", "-a.b_", "_a.b__"):
+        assert admin.try_create_topic(name + ending).error == Error.NONE
+    for ending, taken in {".a_b.": "_a.b_", "_a.c": ".a_c", ".a.b": "_a.b"}.items():
+        answer = admin.try_create_topic(name + ending)
+        assert answer.error == Error.INVALID_TOPIC_EXCEPTION
+        assert f"collides with '{name}{taken}'" in answer.message
