@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <mutex>
 
 #include "base/check.h"
 #include "base/os/posix_file.h"
@@ -38,8 +39,25 @@ Result<> create_one_directory(const fs::path& directory) {
   return {};
 }
 
-Result<> remove_tree(const fs::path& path) {
+// Linux lets one thread at a time change a directory's entries, and the others spin meanwhile. With
+// thousands of logs to create or delete that costs more than the work, so they sleep here instead.
+std::unique_lock<std::mutex> lock_if_in_root(const std::string& entry) {
+  static std::mutex root_entries;
+  return entry.contains('/') ? std::unique_lock<std::mutex>() : std::unique_lock(root_entries);
+}
+
+Result<> remove_tree(const fs::path& root, const std::string& entry) {
+  const fs::path path = root / entry;
   std::error_code error;
+  // Large files are slow to delete, so they go before the lock is taken. Whatever fails here is
+  // tried again below.
+  if (fs::is_directory(fs::symlink_status(path, error))) {
+    for (fs::directory_iterator inner(path, error); inner != fs::directory_iterator();
+         inner.increment(error)) {
+      fs::remove_all(inner->path(), error);
+    }
+  }
+  const auto turn = lock_if_in_root(entry);
   fs::remove_all(path, error);
   if (error) return fail("cannot remove {}: {}", path.native(), error.message());
   return {};
@@ -99,6 +117,7 @@ Result<std::shared_ptr<File>> PosixDisk::open_file(const std::string& path, int 
 }
 
 Result<> PosixDisk::make_directory(const std::string& path) {
+  const auto turn = lock_if_in_root(path);
   return create_one_directory(root_ / path);
 }
 
@@ -118,6 +137,7 @@ Result<std::vector<std::string>> PosixDisk::list(const std::string& directory) {
 }
 
 Result<> PosixDisk::rename(const std::string& from, const std::string& to) {
+  const auto turn = lock_if_in_root(from);
   std::error_code error;
   fs::rename(root_ / from, root_ / to, error);
   if (error)
@@ -156,7 +176,7 @@ void PosixDisk::sync_directory(const std::string& directory, Done done) {
 
 void PosixDisk::remove(const std::string& path, Done done) {
   in_pool(
-      Loop::Pool::housekeeping, [whole = root_ / path] { return remove_tree(whole); },
+      Loop::Pool::housekeeping, [root = root_, path] { return remove_tree(root, path); },
       std::move(done));
 }
 
