@@ -115,7 +115,8 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
     const auto removes = [](const auto& record) {
       return std::holds_alternative<TopicRemoval>(record);
     };
-    if (snapshot || std::ranges::any_of(records, removes)) services_.on_topics_deleted();
+    topics_deleted_ |= snapshot || std::ranges::any_of(records, removes);
+    drop_offsets_of_deleted_topics();
   } else if (phase_ == Phase::registering) {
     controller_.heartbeat_soon();
     if (!registered) return;
@@ -129,6 +130,15 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
     world_.events.emit(EventKind::node_ready, "broker {} serves clients", settings_.id);
   }
   if (registered && self->in_controlled_shutdown && stopped_) close();
+}
+
+// This goes through every offset of every group, so deletions in quick succession share one pass.
+// Until then the coordinators hide those offsets, since each bears its topic's id.
+void Broker::drop_offsets_of_deleted_topics() {
+  if (!topics_deleted_ || next_offsets_pass_.running()) return;
+  topics_deleted_ = false;
+  next_offsets_pass_.start(1s, [this] { drop_offsets_of_deleted_topics(); });
+  services_.on_topics_deleted();
 }
 
 void Broker::stop(Task stopped) {

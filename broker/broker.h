@@ -36,6 +36,7 @@ class Broker {
   void fill_heartbeat(pb::Heartbeat& heartbeat) const;
   void fill_registration(pb::Registration& registration) const;
   void on_metadata(const std::vector<MetadataRecord>& records, bool snapshot);
+  void drop_offsets_of_deleted_topics();
   void close();
 
   World& world_;
@@ -44,7 +45,8 @@ class Broker {
   Uuid incarnation_;
   BrokerEpoch clean_epoch_;  // The broker epoch whose data the directory holds in full, if any.
   bool was_ready_ = false;
-  Task stopped_;  // Set once it is asked to stop.
+  bool topics_deleted_ = false;  // Since the last pass through the groups' offsets.
+  Task stopped_;                 // Set once it is asked to stop.
 
   storage::LogManager directory_;
   ControllerLink controller_;
@@ -52,6 +54,7 @@ class Broker {
   Services services_;
   Clients clients_{services_};
   Timer shutdown_deadline_;
+  Timer next_offsets_pass_{world_.clock};
 };
 
 }  // namespace highwater

@@ -289,5 +289,22 @@ TEST(OffsetExpiry, ANewTopicOfTheSameNameStartsWithoutOffsets) {
   EXPECT_EQ(cluster.offset(), -1);
 }
 
+TEST(OffsetExpiry, DeletionsInQuickSuccessionShareAPassThroughTheOffsets) {
+  GroupStory cluster;
+  const PartitionId other = cluster.create_partition("other");
+  ASSERT_EQ(cluster.commit_offset(5), ErrorCode::none);
+  for (const TopicId topic : {other.topic, cluster.orders.topic}) {
+    const auto deleted =
+        cluster.call(NodeId(1), DeleteTopicsRequest{.topics = {{.id = topic}}, .timeout = 5s});
+    ASSERT_EQ(deleted.value().topics.at(0).error, ErrorCode::none);
+  }
+  cluster.run_for(50ms);
+  EXPECT_EQ(cluster.trace.count(EventKind::offsets_expired), 0);
+  EXPECT_EQ(cluster.offset(), -1);
+
+  cluster.run_for(1s);
+  EXPECT_EQ(cluster.trace.count(EventKind::offsets_expired), 1);
+}
+
 }  // namespace
 }  // namespace highwater::sim
