@@ -31,12 +31,12 @@ void FollowerStream::on_request(const pb::ReplicaFetchRequest& request) {
   if (guard_.refuses("follower", NodeId(request.replica_id()), to_uuid(request.cluster()))) return;
   follower_ = NodeId(request.replica_id());
   last_heard_ = world_.clock.now();
-  just_heard_ = true;
   keep_alive_due_ =
       request.partitions().empty() || last_heard_ - last_sent_ > settings_.session_timeout / 4;
   for (const pb::PartitionFetch& partition : request.partitions()) {
     const PartitionId id = partition_of(partition);
     Fetch& fetch = fetches_[id];
+    just_acknowledged_ |= fetch.bytes_in_flight > 0;
     set_bytes_in_flight(fetch, 0);
     if (partition.correlation_id() == 0) {
       fetches_.erase(id);
@@ -93,7 +93,7 @@ void FollowerStream::respond() {
   }
   const bool overdue = world_.clock.now() - offsets_due_since_ > kHighWatermarkDelay / 2;
   if (overdue && !response_.partitions().empty()) add_high_watermarks();
-  const bool just_heard = std::exchange(just_heard_, false);
+  const bool just_acknowledged = std::exchange(just_acknowledged_, false);
   if (std::exchange(keep_alive_due_, false) || !response_.partitions().empty()) {
     channel_.pause_reading(false);
     listen_timer_.cancel();
@@ -101,9 +101,10 @@ void FollowerStream::respond() {
     response_.set_wall_time(world_.clock.wall_time().time_since_epoch().count());
     channel_.send(response_, std::exchange(response_records_, {}));
     response_.Clear();
-  } else if (just_heard && bytes_in_flight_ == 0) {
+  } else if (just_acknowledged && bytes_in_flight_ == 0) {
     // To read again, gRPC sends the follower a window update, which alone costs as much as a
     // response. No acknowledgement is due now, so reading waits briefly for a response to carry it.
+    // It does not wait after other requests, of which thousands may be queued for new partitions.
     channel_.pause_reading(true);
     listen_timer_.start(kListenDelay, [this] { channel_.pause_reading(false); });
   }

@@ -66,7 +66,7 @@ class FollowerStream {
   NodeId follower_;
   Instant last_heard_ = world_.clock.now();
   Instant last_sent_;
-  bool just_heard_ = false;  // In this turn.
+  bool just_acknowledged_ = false;  // The follower acknowledged records in this turn.
   bool keep_alive_due_ = false;
 
   std::map<PartitionId, Fetch> fetches_;

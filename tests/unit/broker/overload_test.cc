@@ -147,5 +147,21 @@ TEST(Overload, AFollowerThatIsSlowToOpenAnEmptyPartitionStaysInTheIsrUntilAWrite
   EXPECT_EQ(cluster.state(orders).isr, nodes({1, 2}));
 }
 
+TEST(Overload, AWriteDoesNotWaitLongBehindTheFirstFetchesOfManyNewPartitions) {
+  Story cluster;
+  PartitionId last = cluster.create_partition("first");
+  cluster.network.hold = [](const Hop& hop) { return hop.service == Service::replication; };
+  for (int number = 0; number < 30; ++number) {
+    last = cluster.create_partition(fmt::format("topic-{}", number));
+  }
+  cluster.network.hold = [](const Hop&) { return false; };
+  cluster.network.release_held();
+
+  const Write& write = cluster.produce(last, "a", Acks::all);
+  cluster.run_for(50ms);
+
+  EXPECT_TRUE(write.acknowledged());
+}
+
 }  // namespace
 }  // namespace highwater::sim
