@@ -19,6 +19,7 @@ from scale import measure_backlog, measure_overload, measure_partitions
 from stalls import measure_stalls
 from steps import measure_steps
 from throughput import ROWS, measure_throughput
+from topic_costs import measure_topics
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], Iterable[Row]]] = {
     "throughput": measure_throughput,
@@ -29,6 +30,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], Iterable[Row]]] = {
     "durability": measure_durability,
     "partitions": measure_partitions,
     "overload": measure_overload,
+    "topics": measure_topics,
     "backlog": measure_backlog,
     "stalls": measure_stalls,
     "steps": measure_steps,
