@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/lookup.h"
+#include "base/plural.h"
 
 namespace highwater {
 namespace {
@@ -56,8 +57,8 @@ void Clients::close_some_unauthenticated(std::string_view limit) {
   by_rank.resize(by_rank.size() / 8 + 1);  // So as not to sort again for the next one.
   for (const auto& [rank, number] : by_rank) authenticators_.erase(number);
   services_.world.events.emit(EventKind::limit_reached,
-                              "closes {} connections that have not authenticated: {} is reached",
-                              by_rank.size(), limit);
+                              "closes {} that had not authenticated: {} is reached",
+                              count_of(by_rank.size(), "connection"), limit);
 }
 
 // To stop reading instead would let those who hold the memory keep everyone else waiting. A client
@@ -88,8 +89,8 @@ void Clients::keep_within_memory() {
   while (held > limit - limit / 8) sessions_.erase(by_score.at(closed++).second);
   services_.world.events.emit(
       EventKind::limit_reached,
-      "closes {} connections that held {} bytes: queued.max.request.bytes allows {} for all",
-      closed, before - held, limit);
+      "closes {} that held {} bytes: queued.max.request.bytes allows {} for all",
+      count_of(closed, "connection"), before - held, limit);
 }
 
 }  // namespace highwater

@@ -213,10 +213,10 @@ void CleanerPass::finish() {
   log_.emit(EventKind::compacted, "compacted the offsets below {} from {} bytes to {}", end_,
             bytes_before_, bytes_after_);
   if (filter_->purged() > 0) {
-    log_.emit(
-        EventKind::tombstones_purged,
-        "removed {} tombstones and markers below offset {}, which every replica has compacted past",
-        filter_->purged(), purge_below_);
+    log_.emit(EventKind::tombstones_purged,
+              "removed {} of the tombstones and markers below offset {}, which every replica has "
+              "compacted past",
+              filter_->purged(), purge_below_);
   }
   log_.retention.request();  // It had to wait for the pass.
 

@@ -1,5 +1,6 @@
 #include "storage/durability/log_loader.h"
 
+#include "base/plural.h"
 #include "storage/durability/torn_tail.h"
 
 namespace highwater::storage {
@@ -100,8 +101,8 @@ Result<> load_log(LocalLog& log, const std::vector<std::string>& names, Shutdown
   } else if (log.segments.size() < segments_found) {
     log.truncator.request_file_truncation(TruncatedBytes::deleted);
     log.emit(EventKind::replaced_segments_dropped,
-             "drops {} segments that an interrupted compaction had already replaced",
-             segments_found - log.segments.size());
+             "drops {} that an interrupted compaction had already replaced",
+             count_of(segments_found - log.segments.size(), "segment"));
   }
   return {};
 }

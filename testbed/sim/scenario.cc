@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "base/plural.h"
+
 namespace highwater::sim {
 namespace {
 
@@ -185,10 +187,13 @@ std::set<std::string> Scenario::topics() const {
 std::string Scenario::describe() const {
   const TopicSettings& topic = settings.topic_defaults;
   return fmt::format(
-      "{} brokers, {} {} controllers, {} replicas, min.insync.replicas {}{}{}{}; sessions time out "
+      "{}, {}, {}, min.insync.replicas {}{}{}{}; sessions time out "
       "after {} ms and followers after {} ms",
-      cluster.brokers, cluster.controllers, cluster.combined ? "combined" : "separate",
-      replication_factor, lowest_min_isr, topic.flush_messages == 1 ? ", flush.messages=1" : "",
+      count_of(cluster.brokers, "broker"),
+      count_of(cluster.controllers,
+               cluster.combined ? "combined controller" : "separate controller"),
+      count_of(replication_factor, "replica"), lowest_min_isr,
+      topic.flush_messages == 1 ? ", flush.messages=1" : "",
       topic.unclean_leader_election ? ", unclean election" : "",
       topic.cleanup.compacts ? ", compaction" : "", settings.session_timeout.count(),
       settings.replica_lag_time_max.count());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/plural.h"
+
 namespace highwater::ui {
 namespace {
 
@@ -22,7 +24,7 @@ Replay::Finding audited(const audit::Finding& finding, const RecordTrace& trace)
   const ledger::Time origin = trace.origin();
   Replay::Finding shown{
       .time = finding.time ? *finding.time - origin : kAtTheEnd,
-      .headline = fmt::format("{} record{} {}{}", finding.count, finding.count == 1 ? "" : "s",
+      .headline = fmt::format("{} {}{}", count_of(finding.count, "record"),
                               finding.certain ? "" : "probably ", kind_words(finding.kind)),
       .cause = finding.cause,
       .advice = finding.advice,

@@ -1,5 +1,6 @@
 #include "testbed/ui/sim_report.h"
 
+#include "base/plural.h"
 #include "testbed/sim/random/simulation.h"
 #include "testbed/ui/sim_recorder.h"
 
@@ -14,7 +15,7 @@ Replay::Finding finding_of(const sim::Violation& violation) {
           .cause = violation.what + ".",
           .advice = invariant == sim::kInvariants.end()
                         ? ""
-                        : fmt::format("It says: {}.", invariant->statement),
+                        : fmt::format("The invariant says: {}.", invariant->statement),
           .kind = violation.invariant};
 }
 
@@ -47,7 +48,8 @@ Replay replay_seed(uint64_t seed, const Safeguards& safeguards) {
     if (!run.violation) finding.advice += " This loss was allowed, and breaks no invariant.";
   }
   replay.verdict = Replay::Verdict::ok;
-  replay.outcome = fmt::format("{} records committed, no invariant broken", run.committed_records);
+  replay.outcome =
+      fmt::format("{} replicated, no invariant broken", count_of(run.committed_records, "record"));
   if (lost > 0) replay.outcome += fmt::format(", {} lost as their settings allow", lost);
   if (run.violation) {
     replay.verdict = Replay::Verdict::failed;

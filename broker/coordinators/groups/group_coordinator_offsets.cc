@@ -1,6 +1,7 @@
 // Committing, fetching, deleting and expiring offsets.
 
 #include "base/lookup.h"
+#include "base/plural.h"
 #include "broker/coordinators/groups/group_coordinator.h"
 
 namespace highwater {
@@ -190,7 +191,8 @@ void GroupCoordinator::drop_deleted_topics() {
       orphans.push_back(partition);
     }
     if (orphans.empty() || !erase_offsets(id, orphans)) continue;
-    log_event(EventKind::offsets_expired, id, "loses {} offsets of deleted topics", orphans.size());
+    log_event(EventKind::offsets_expired, id, "loses {} of deleted topics",
+              count_of(orphans.size(), "offset"));
   }
 }
 
@@ -211,8 +213,8 @@ void GroupCoordinator::expire() {
       expired.push_back(partition);
     }
     if (!expired.empty() && erase_offsets(id, expired)) {
-      log_event(EventKind::offsets_expired, id, "loses {} offsets to their retention",
-                expired.size());
+      log_event(EventKind::offsets_expired, id, "loses {} to retention",
+                count_of(expired.size(), "offset"));
     }
     if (found.offsets.empty()) unused.push_back(id);
   }

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/lookup.h"
+#include "base/plural.h"
 #include "base/strings.h"
 #include "broker/coordinators/groups/group.h"
 
@@ -295,9 +296,10 @@ void Group::assign(const std::vector<kafka::SyncGroupRequest::Assignment>& assig
   for (auto& [id, member] : members_) {
     if (member.syncing) answer_sync(member, ErrorCode::none, now);
   }
-  effects_.events.emplace_back(EventKind::group_stable,
-                               fmt::format("is stable in generation {}, with {} members under {}",
-                                           generation_, members_.size(), in_quotes(protocol_)));
+  effects_.events.emplace_back(
+      EventKind::group_stable,
+      fmt::format("is stable in generation {}, with {} under {}", generation_,
+                  count_of(members_.size(), "member"), in_quotes(protocol_)));
 }
 
 void Group::answer_sync(Member& member, ErrorCode error, Instant now) {

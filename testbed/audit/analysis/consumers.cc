@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/lookup.h"
+#include "base/plural.h"
 #include "base/strings.h"
 #include "testbed/audit/analysis/id_lists.h"
 #include "testbed/audit/analysis/skips.h"
@@ -378,13 +379,16 @@ class ConsumerCheck {
   void tell() const {
     if (pending_ > 0) {
       report_.pending = true;
-      report_.doubts.push_back(
-          fmt::format("{} records of {} are still to be processed and committed", pending_, name_));
+      report_.doubts.push_back(fmt::format("{} of {} {} still to be processed and committed",
+                                           count_of(pending_, "record"), name_,
+                                           pending_ == 1 ? "is" : "are"));
     }
     if (without_id_ > 0) {
-      report_.doubts.push_back(fmt::format(
-          "{} records of {} have no id{}, so their results cannot be found; check --id {}=SPEC",
-          without_id_, name_, topic_.rule ? " at " + topic_.rule->text() : "", topic_.name));
+      report_.doubts.push_back(
+          fmt::format("{} of {} {} no id{}, so {} results cannot be found; check --id {}=SPEC",
+                      count_of(without_id_, "record"), name_, without_id_ == 1 ? "has" : "have",
+                      topic_.rule ? " at " + topic_.rule->text() : "",
+                      without_id_ == 1 ? "its" : "their", topic_.name));
     }
     if (aborted_results_ > 0) {
       const auto* clients =
@@ -394,8 +398,8 @@ class ConsumerCheck {
           in_words_of(clients ? clients->front()->library : Library::unknown, "{read_committed}")));
     }
     if (too_late_ > 0) {
-      report_.notes.push_back(fmt::format(
-          "the processing of {} records of {}, sent as the run ended", too_late_, name_));
+      report_.notes.push_back(fmt::format("the processing of {} of {}, sent as the run ended",
+                                          count_of(too_late_, "record"), name_));
     }
     if (strange_results_ > 0) {
       report_.notes.push_back(

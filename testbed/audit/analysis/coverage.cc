@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/plural.h"
 #include "base/strings.h"
 
 namespace highwater::audit {
@@ -71,8 +72,9 @@ void doubt_idle_options(const History& history, const Options& options, Report& 
             fmt::format("the ids of {}, which --id names but has no record", in_quotes(name)));
   }
   if (not_in_ledger > 0) {
-    report.notes.push_back(
-        fmt::format("how {} records were sent that the ledger lacks", not_in_ledger));
+    report.notes.push_back(fmt::format("how {} {} sent that the ledger lacks",
+                                       count_of(not_in_ledger, "record"),
+                                       not_in_ledger == 1 ? "was" : "were"));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "testbed/sim/random/auditor.h"
 
+#include "base/plural.h"
 #include "broker/coordinators/internal_topics.h"
 #include "testbed/audit/analysis/causes.h"
 
@@ -37,10 +38,10 @@ void Auditor::check() {
     const bool promised = finding.kind == audit::Kind::lost && !finding.with_acks_1;
     if (!promised || !cluster_.checker.history(finding.partition)) continue;
     if (is_early_deletion(finding) && cluster_.checker.had_fast_leader(finding.partition)) continue;
-    cluster_.checker.report(
-        finding.partition,
-        {"Audit", fmt::format("it calls {} records lost, from offset {}: {}", finding.count,
-                              finding.examples.front().offset, finding.cause)});
+    cluster_.checker.report(finding.partition,
+                            {"Audit", fmt::format("it calls {} lost, from offset {}: {}",
+                                                  count_of(finding.count, "record"),
+                                                  finding.examples.front().offset, finding.cause)});
   }
 }
 

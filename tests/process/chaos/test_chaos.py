@@ -142,7 +142,7 @@ def test_work_that_is_left_is_inconclusive():
     app = f"{writer}; sleep 1; {reader}; {writer}"
     report = chaos("--faults", "drop-reply OffsetCommit --count 1", *UNCHECKED, app=app)
     assert report["verdict"] == "inconclusive"
-    assert report["doubts"] == ['1 records of "orders" are still to be processed and committed']
+    assert report["doubts"] == ['1 record of "orders" is still to be processed and committed']
 
 
 @pytest.mark.parametrize(

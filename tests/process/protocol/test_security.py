@@ -348,7 +348,7 @@ def test_a_good_client_is_served_through_2000_stalled_handshakes(tmp_path, autho
         grown = process_status(child.pid, "RssAnon") - before
         print(f"the broker grew by {grown >> 10} MiB")
         assert SANITIZED or grown < 128 << 10
-        assert "that have not authenticated" in node.output()
+        assert "that had not authenticated" in node.output()
 
 
 def test_only_a_stranger_runs_out_of_time(tmp_path, authority):

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/lookup.h"
+#include "base/plural.h"
 #include "base/strings.h"
 #include "broker/coordinators/groups/consumer/assignors.h"
 #include "broker/coordinators/groups/consumer/consumer_group.h"
@@ -124,7 +125,8 @@ ApiResult<> ConsumerGroup::admit(const Request& request) {
   }
   if (std::ssize(members_) < host_.settings.max_size) return {};
   return refuse(ErrorCode::group_max_size_reached,
-                "The group has {} members, which is group.consumer.max.size.", members_.size());
+                "The group has {}, which is group.consumer.max.size.",
+                count_of(members_.size(), "member"));
 }
 
 // A static member that has restarted takes over its partitions under its new member id, and no
@@ -239,8 +241,8 @@ void ConsumerGroup::log_progress(const std::string& id, const MemberAssignment& 
   }
   if (state() == State::stable) {
     host_.log(EventKind::group_stable,
-              fmt::format("is stable in epoch {}, with {} members under {}", epoch_.epoch,
-                          members_.size(), in_quotes(assignor())));
+              fmt::format("is stable in epoch {}, with {} under {}", epoch_.epoch,
+                          count_of(members_.size(), "member"), in_quotes(assignor())));
   }
 }
 
