@@ -18,6 +18,7 @@ struct Suspects {
   const KnownFault* later = nullptr;    // A crash after its commit.
   bool up_to_restart = false;           // From it to where that crash left the group, all is lost.
   bool up_to_commit = false;
+  bool up_to_deleted = false;  // Its commit also passed the next records, deleted before any fetch.
   std::optional<Incident> other;
 };
 
@@ -61,6 +62,9 @@ class SkipExplainer {
       } else if (found.earlier) {
         incident = {Cause::marked_before_effect, found.earlier};
       }
+      // Still unprocessed when its consumer went away, it was gone when the next one came for it.
+      if (incident.cause == Cause::committed_past && found.up_to_deleted)
+        incident.cause = Cause::overtaken_by_retention;
       incident.time = skip.reading->passed_at(topic_.offset(skip.copy));
       incident.group = &skip.reading->group();
       incident.trial = found.trial;
@@ -83,7 +87,11 @@ class SkipExplainer {
       if (!next || next->reading != skip.reading || topic_.offset(next->copy) != offset + 1)
         run_end = offset + 1;
       next = &skip;
-      visitor(skip, suspects(*skip.reading, offset, run_end));
+      Suspects found = suspects(*skip.reading, offset, run_end);
+      found.up_to_deleted = run_end < topic_.partition(skip.copy).start &&
+                            run_end < skip.reading->commit_beyond(offset) &&
+                            !skip.reading->was_served(run_end);
+      visitor(skip, found);
     }
   }
 
