@@ -13,6 +13,7 @@ script:
   - 1s isolate leader:orders/0 --from clients --for 600ms
   - say The producer's packets no longer reach the leader.
   - 1500ms reset leader:orders/0 --from clients
+  - wait 1ms
 moral: >
   No reply means no retry: the producer cannot know what it should send again. With acks=all it
   waits, notices, and resends.

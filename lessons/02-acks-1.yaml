@@ -16,8 +16,8 @@ script:
   - await leader orders 2
   - say A follower has taken over, with only what it had fetched.
 moral: >
-  acks=all waits for every member of the ISR, and only replicas that hold every committed record
-  can be elected. acks=all has been the default of Kafka's Java client since 3.0.
+  acks=all waits for every member of the ISR, and only replicas that hold every record below the
+  high watermark can be elected. acks=all has been the default of Kafka's Java client since 3.0.
 code:
   file: broker/replication/leader.cc
   function: Leader::acknowledges

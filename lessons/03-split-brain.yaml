@@ -26,9 +26,9 @@ script:
   - say The controller has elected another leader. Broker 1 still takes itself for the leader.
   - 18s say The cut has healed, and broker 1 must follow.
 moral: >
-  An old leader cannot commit, because it cannot shrink its ISR without the controller, so
-  acks=all loses nothing. Highwater's leader lease at least bounds the loss with acks=1; try --set
-  broker.leader.lease.enable=true --set broker.session.timeout.ms=2000 --set
+  An old leader's high watermark stands still, because it cannot shrink its ISR without the
+  controller, so acks=all loses nothing. Highwater's leader lease at least bounds the loss with
+  acks=1; try --set broker.leader.lease.enable=true --set broker.session.timeout.ms=2000 --set
   broker.heartbeat.interval.ms=250.
 code:
   file: broker/replication/isr.cc

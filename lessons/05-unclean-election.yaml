@@ -15,12 +15,12 @@ script:
   - 1s stop 3
   - 2500ms kill 1 2
   - 3s start 3
-  - say Only a replica that lacks committed records is running.
+  - say Only a replica that lacks acknowledged records is running.
   - 7s start 1 2
 moral: >
   An unclean election keeps the partition available at the cost of acknowledged records: the other
   replicas truncate their logs to match the new leader. Without it the partition waits for a
-  replica that has every committed record.
+  replica that has every record below the high watermark.
 code:
   file: broker/controller/election.cc
   function: elect_leader

@@ -17,7 +17,7 @@ fixed:
 script:
   - run producer
   - run consumer
-  - 3s crash consumer
+  - 3100ms crash consumer
   - run consumer
 moral: >
   The client commits automatically only inside poll and close, so a loop that finishes its records

@@ -1,7 +1,7 @@
 format: 1
-title: A follower joins the ISR without committed records
+title: A follower joins the ISR without acknowledged records
 story: >
-  A new leader's high watermark trails what the last one committed. A follower that has reached it
+  A new leader's high watermark trails the last one's. A follower that has reached it
   may still lack acknowledged records.
 anomaly: Complete
 broken:
@@ -12,7 +12,7 @@ script:
   - disk-full 3
   - write orders a
   - kill 1
-  - say Broker 2 will lead, and has not heard that the record is committed.
+  - say Broker 2 will lead, and has not heard that the high watermark has passed the record.
   - await leader orders 2
   - wait 500ms
 moral: >

@@ -1,5 +1,5 @@
 format: 1
-title: Records are committed below min.insync.replicas
+title: The high watermark advances below min.insync.replicas
 story: >
   The ISR fell below min.insync.replicas when broker 2 left it, so broker 2 stays eligible to
   lead. Meanwhile a write with acks=1 comes, and a consumer reads.

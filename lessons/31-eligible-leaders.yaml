@@ -2,7 +2,7 @@ format: 1
 title: The last replica standing loses its page cache
 story: >
   The follower stops, and then the leader loses power. Nobody remembers that the follower had
-  every committed record when it left the ISR.
+  every record below the high watermark when it left the ISR.
 anomaly: lost
 topics:
   orders: {replicas: [1, 2]}
@@ -20,8 +20,9 @@ script:
   - start 2
   - await isr orders 1,2
 moral: >
-  Nothing commits while the ISR is below min.insync.replicas. So a replica that leaves it then
-  misses no committed record, and is kept among the eligible leader replicas, the ELR (KIP-966).
+  The high watermark stands still while the ISR is below min.insync.replicas. So a replica that
+  leaves it then misses no record below the high watermark, and is kept among the eligible leader
+  replicas, the ELR (KIP-966).
 code:
   file: broker/controller/election.cc
   function: set_isr

@@ -1,5 +1,5 @@
 format: 1
-title: No replica is known to have every committed record
+title: No replica is known to have every acknowledged record
 story: >
   Both replicas restart uncleanly, so neither is in the ISR or the ELR. Kafka then elects the last
   leader.

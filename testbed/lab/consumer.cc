@@ -193,6 +193,7 @@ class OrderConsumer final : public Actor {
           if (!added) return abort(added.error());
           for (const auto& [partition, position] : offsets)
             note({.verb = Verb::offered, .partition = partition, .offset = position.offset});
+          note({Verb::committing});
           producer_->commit_transaction(lifetime_.guard(
               [this](const Answer<>& ended) { ended ? poll_later() : abort(ended.error()); }));
         }));

@@ -2,7 +2,10 @@
 
 #include "base/duration_text.h"
 #include "broker/coordinators/internal_topics.h"
+#include "testbed/audit/analysis/causes.h"
+#include "testbed/audit/analysis/libraries.h"
 #include "testbed/lab/course.h"
+#include "testbed/lab/safeguard_text.h"
 #include "testbed/lab/script_runner.h"
 #include "testbed/ui/sim_recorder.h"
 #include "testbed/ui/sim_report.h"
@@ -88,6 +91,41 @@ std::optional<Anomaly> anomaly_beyond_audit(ScriptRunner& runner) {
       ui::finding_of(*violation)};
 }
 
+// The audit cannot know the acks of a record that never reached a broker.
+void blame_acks_0(std::vector<audit::Finding>& findings) {
+  const audit::Explanation why = audit::explain(audit::Cause::unconfirmed);
+  for (audit::Finding& finding : findings) {
+    if (finding.kind != audit::Kind::abandoned) continue;
+    finding.cause = why.cause;
+    finding.advice = audit::in_words_of(audit::Library::unknown, why.advice);
+  }
+}
+
+// The audit's causes presume brokers that keep their rules. Findings that differ only in those
+// become one.
+void blame_safeguards(std::vector<audit::Finding>& findings, const std::string& cause,
+                      const std::string& advice) {
+  std::vector<audit::Finding> blamed;
+  for (audit::Finding& finding : findings) {
+    if (finding.fails) {
+      finding.cause = cause;
+      finding.advice = advice;
+    }
+    const auto alike = std::ranges::find_if(blamed, [&](const audit::Finding& other) {
+      return finding.fails && other.fails && other.kind == finding.kind &&
+             other.partition == finding.partition && other.group == finding.group;
+    });
+    if (alike == blamed.end()) {
+      blamed.push_back(std::move(finding));
+      continue;
+    }
+    alike->count += finding.count;
+    alike->with_acks_1 = alike->with_acks_1 && finding.with_acks_1;
+    alike->records.insert(alike->records.end(), finding.records.begin(), finding.records.end());
+  }
+  findings = std::move(blamed);
+}
+
 // The audit's first failure comes before any other anomaly.
 void name_anomaly(const ScriptRunner& runner, const std::optional<Anomaly>& other,
                   LessonOutcome& outcome) {
@@ -95,11 +133,11 @@ void name_anomaly(const ScriptRunner& runner, const std::optional<Anomaly>& othe
   if (const auto failure = std::ranges::find_if(findings, &audit::Finding::fails);
       failure != findings.end()) {
     outcome.anomaly = name_of(failure->kind);
-    // The audit's causes presume a broker that keeps its rules.
-    outcome.detail = runner.setup().lacks_safeguard
-                         ? fmt::format("The audit counts {} {}.",
-                                       outcome.report.count(failure->kind), name_of(failure->kind))
-                         : failure->cause;
+    outcome.detail =
+        runner.setup().lacks_safeguard
+            ? fmt::format("The audit counts {} {}. {}", outcome.report.count(failure->kind),
+                          name_of(failure->kind), failure->cause)
+            : failure->cause;
   } else if (other) {
     outcome.anomaly = other->finding.kind;
     outcome.detail = other->detail;
@@ -175,13 +213,17 @@ Result<LessonOutcome> run_lesson(const Lesson& lesson, const Properties& setting
   options.for_replay = with_replay;
   LessonOutcome outcome{.report = runner.cluster().audit(options),
                         .refused = runner.database().refused};
-  const std::optional<Anomaly> other = anomaly_beyond_audit(runner);
-  name_anomaly(runner, other, outcome);
-  for (audit::Finding& finding : outcome.report.findings) {
-    if (!runner.setup().lacks_safeguard || !finding.fails) continue;
-    finding.cause = "The brokers lack a safeguard.";
-    finding.advice = lesson.moral;
+  std::optional<Anomaly> other = anomaly_beyond_audit(runner);
+  if (runner.setup().producer.acks == kafka::Acks::none) blame_acks_0(outcome.report.findings);
+  if (runner.setup().lacks_safeguard) {
+    const std::string missing = missing_safeguards_text(runner.setup().safeguards);
+    blame_safeguards(outcome.report.findings, missing, lesson.moral);
+    if (other) {
+      other->detail += " " + missing;
+      other->finding.cause += " " + missing;
+    }
   }
+  name_anomaly(runner, other, outcome);
   outcome.timeline = timeline_of(runner, first_line);
   if (!recorder) return outcome;
 

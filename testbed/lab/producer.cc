@@ -83,6 +83,7 @@ class OrderProducer final : public Actor {
       place_later();
     });
     if (!is_transactional()) return done(Answer<>());
+    if (commit) note({Verb::committing});
     commit ? producer_->commit_transaction(std::move(done))
            : producer_->abort_transaction(std::move(done));
   }

@@ -4,6 +4,7 @@
 
 #include "base/duration_text.h"
 #include "base/lookup.h"
+#include "base/plural.h"
 #include "base/strings.h"
 #include "testbed/audit/tap/traffic_recorder.h"
 #include "testbed/sim/requests.h"
@@ -31,6 +32,28 @@ sim::ClusterOptions cluster_options(const Lesson& lesson, const Setup& setup) {
           .safeguards = setup.safeguards,
           .configure = configure,
           .audited = true};
+}
+
+bool has_fault_in_force(sim::SimCluster& cluster) {
+  bool has_faulty_link = false;
+  cluster.network.for_each_faulty_route([&](const auto&... /*route*/) { has_faulty_link = true; });
+  const auto is_struck = [](const auto& entry) {
+    const sim::Machine& machine = entry.second;
+    return !machine.is_meant_to_run() || machine.paused() || machine.disk.full ||
+           machine.disk.fail_syncs;
+  };
+  const auto goes_on = [&](const ActiveFault& active) {
+    return active.fault.every || active.fault.kind == Fault::Kind::slow_disk ||
+           (active.fault.is_for_requests() && !cluster.testbed->is_spent(active));
+  };
+  return has_faulty_link || std::ranges::any_of(cluster.machines, is_struck) ||
+         std::ranges::any_of(cluster.testbed->current(), goes_on);
+}
+
+// As `chaos` does. Or the audit could not tell a record that a crash took from one that failed.
+void enter_crash_in_ledger(sim::Testbed& testbed) {
+  const std::string words = "kill-app consumer";
+  testbed.end(testbed.begin({0, words, Fault::parse(words).value()}));
 }
 
 }  // namespace
@@ -155,7 +178,10 @@ Result<> ScriptRunner::direct(const Words& words) {
   }
   Actor& actor = *actors_[name];
   if (words[0] == "run") actor.run();
-  if (words[0] == "crash") actor.crash();
+  if (words[0] == "crash") {
+    if (name.starts_with("consumer")) enter_crash_in_ledger(*cluster_.testbed);
+    actor.crash();
+  }
   if (!stalls) return {};
   const auto lasting = parse_duration(words[2]);
   TRY(lasting);
@@ -240,8 +266,8 @@ Result<> ScriptRunner::read(const Words& words) {
   if (!response || sim::only_partition(*response).error != ErrorCode::none) return {};
   const auto& answer = sim::only_partition(*response);
   cluster_.checker.on_served(*id, leader, kafka::gather(answer.records).value());
-  cluster_.trace.note(
-      fmt::format("a consumer reads {} records from broker {}", answer.high_watermark, leader));
+  cluster_.trace.note(fmt::format("a consumer reads {} from broker {}",
+                                  count_of(answer.high_watermark.value, "record"), leader));
   return {};
 }
 
@@ -280,7 +306,7 @@ Result<> ScriptRunner::let(const Words& words) {
 
 void ScriptRunner::come_to_rest() {
   cluster_.checker.check_all();
-  cluster_.fault("heal");
+  has_fault_in_force(cluster_) ? cluster_.fault("heal") : cluster_.heal_all();
   const auto in_sync = [](const auto& entry) {
     return entry.second.isr == NodeSet(entry.second.replicas);
   };

@@ -158,10 +158,11 @@ void Checker::observe_controller(const Machine& machine) {
   const auto [seen, by] =
       images_seen_.try_emplace(committed.index, checksum, machine.id()).first->second;
   if (seen != checksum) {
+    const std::string earlier = by == machine.id() ? "it" : fmt::format("controller {}", by);
     return report(
-        {}, {"Match", fmt::format("controller {} had committed other metadata up to entry {} than "
-                                  "controller {} has now",
-                                  by, committed.index, machine.id())});
+        {}, {"Match", fmt::format("the metadata that controller {} has committed up to entry {} "
+                                  "differs from what {} had committed before",
+                                  machine.id(), committed.index, earlier)});
   }
   if (committed.index > index_) adopt(committed);
 }

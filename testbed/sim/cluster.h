@@ -54,6 +54,7 @@ class SimCluster {
   void fault(std::string_view words);
   Result<> try_fault(std::string_view words);
   void heal(const NodeSet& nodes);  // Heals them, and their links to each other and to clients.
+  void heal_all();                  // As the fault `heal` does, but without a line in the trace.
   void make_faults_last() { undoing_.renew(); }
   void flip(NodeId node, const std::string& path, uint64_t position, int bit = 0);
   NodeSet resolve(const Target& target) const;  // Has kNoNode if there is none.
@@ -122,6 +123,7 @@ class SimCluster {
   std::deque<std::unique_ptr<SimClient>> story_clients_;
   std::deque<Write> writes_;
   std::set<std::pair<NodeId, std::string>> flipped_;
+  int64_t heals_ = 0;  // Of the whole cluster.
   Lifetime undoing_;
   Lifetime repeating_;
 };

@@ -69,9 +69,8 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
     return fail("the target of {} is no node now", in_quotes(words));
   trace.note(fmt::format("FAULT {}", words));
   if (fault.kind == Kind::heal && nodes.empty()) {
-    repeating_.renew();
-    if (testbed) testbed->end_all();
-    nodes = brokers_ | controllers_;
+    heal_all();
+    return {};
   }
   const bool mends =
       fault.kind == Kind::heal || fault.kind == Kind::start || fault.kind == Kind::resume;
@@ -87,7 +86,10 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
   }
   for (const NodeId node : nodes) apply(fault, node, true);
   if (!fault.lasts) return {};
-  scheduler.after(*fault.lasts, undoing_.guard([this, id, fault, nodes, words] {
+  scheduler.after(*fault.lasts, undoing_.guard([this, id, fault, nodes, words, heals = heals_] {
+    // A heal has ended it already, and to undo it again might end a later fault. No heal sets a
+    // clock back.
+    if (heals != heals_ && fault.kind != Kind::clock) return;
     trace.note(fmt::format("END OF {}", words));
     if (testbed) testbed->end(id);
     for (const NodeId node : nodes) apply(fault, node, false);
@@ -181,6 +183,13 @@ std::vector<std::string> SimCluster::hosts(const Fault& fault, NodeId node) cons
   }
   for (const NodeId other : nodes - NodeSet{node}) found.push_back(host_of(other));
   return found;
+}
+
+void SimCluster::heal_all() {
+  ++heals_;
+  repeating_.renew();
+  if (testbed) testbed->end_all();
+  heal(brokers_ | controllers_);
 }
 
 void SimCluster::heal(const NodeSet& nodes) {

@@ -97,13 +97,13 @@ CheckResult PartitionHistory::follow_sequence(const kafka::BatchHeader& batch) {
     if (offset >= batch.base_offset || earlier.header.crc != batch.crc) continue;
     return breach(
         "Once",
-        "producer {} was not sure of its sequence {} and sent it again. It is committed at "
+        "producer {} was not sure of its sequence {} and sent it again. It is in the log at "
         "offset {} (leader epoch {}), and again at offset {} (leader epoch {})",
         batch.producer_id, batch.base_sequence, offset, earlier.header.leader_epoch,
         batch.base_offset, batch.leader_epoch);
   }
   return breach("Once",
-                "sequence {} (epoch {}) of producer {} is committed at offset {}, where its "
+                "sequence {} (epoch {}) of producer {} is in the log at offset {}, where its "
                 "sequence {} (epoch {}) was due",
                 batch.base_sequence, batch.producer_epoch, batch.producer_id, batch.base_offset,
                 next, std::max(epoch, batch.producer_epoch));

@@ -26,6 +26,7 @@ class Machine {
   const NodeSettings& settings() const { return settings_; }
   const Node* node() const;  // Null while it is down.
   bool paused() const;
+  bool is_meant_to_run() const { return wanted_; }
   WallTime wall_time() const;  // By its own clock, while it runs.
   Millis clock_error() const { return clock_error_; }
   bool is_admitted_voter();     // Its store says that it counts in the quorum.

@@ -72,6 +72,12 @@ void Testbed::end_all() {
   while (!active_faults_.empty()) end(active_faults_.back().id);
 }
 
+bool Testbed::is_spent(const ActiveFault& active) const {
+  const RequestFilter& requests = active.fault.requests;
+  const int64_t* matched = lookup(matched_, active.id);
+  return requests.count && matched && *matched >= requests.after + *requests.count;
+}
+
 bool Testbed::claim(const ActiveFault& active) {
   const bool its_turn = active.fault.requests.takes(matched_[active.id]++);
   if (its_turn) count_affected(active);

@@ -25,6 +25,7 @@ class Testbed final : public ActiveFaults {
   FaultId begin(ActiveFault active);
   void end(FaultId id);
   void end_all();
+  bool is_spent(const ActiveFault& active) const;  // It has struck as many requests as it may.
 
   audit::Report audit(Machines& machines, const Image& image, const audit::Options& options);
   const std::vector<std::shared_ptr<File>>& ledger_files() const { return files_; }

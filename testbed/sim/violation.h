@@ -19,7 +19,7 @@ struct Invariant {
 
 inline constexpr auto kInvariants = std::to_array<Invariant>({
     {"Durable", "An acknowledged record stays at its offset, until retention or compaction"},
-    {"Complete", "Every replica that could be elected holds all committed records"},
+    {"Complete", "Every replica that could be elected holds all records below the high watermark"},
     {"Eligible",
      "A replica that may lack records leads only if the topic or an operator allows it"},
     {"In sync", "Load with acks=all alone pushes no follower out of the ISR"},

@@ -13,8 +13,8 @@ namespace highwater::ui {
 struct AppStep {
   // clang-format off
   enum class Verb {
-    // A process.
-    started, ended, stalled, woke,
+    // A process. It is `committing` when it asks to commit its transaction.
+    started, ended, stalled, woke, committing,
     // A producer's record. It waits from `sent` until it is `buffered` or `refused`. An attempt is
     // `transmitted`, and `returned` if it did not succeed. The last three end its way.
     sent, buffered, refused, transmitted, returned, acknowledged, unconfirmed, failed,
@@ -24,7 +24,7 @@ struct AppStep {
     assigned, revoked, offered,
   };
   static constexpr auto kVerbNames = std::to_array<std::string_view>({
-    "started", "ended", "stalled", "woke",
+    "started", "ended", "stalled", "woke", "committing",
     "sent", "buffered", "refused", "transmitted", "returned", "acknowledged", "unconfirmed", "failed",
     "polled", "marked", "processed", "passed", "thrown",
     "assigned", "revoked", "offered",

@@ -76,7 +76,7 @@ CheckResult WriterApp::on_logged(const PartitionName& partition,
     auto& [value, sent] = *found;
     const int last = std::exchange(last_logged_[sent.incarnation], sent.number);
     if (in_order && sent.number <= last) {
-      return breach("Once", "{} is committed at offset {}, {}", value, record.offset,
+      return breach("Once", "{} is in the log at offset {}, {}", value, record.offset,
                     sent.logged ? "for the second time" : "after a record that was sent later");
     }
     sent.logged = true;

@@ -37,6 +37,31 @@ def test_a_lesson(name):
     assert re.search(rf"^\S.* {lesson['code']['function']}\(", source, re.M)
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "cause", "advice"),
+    [
+        ("acks-0", 50, "They were sent with acks=0", "Set acks=all"),
+        ("retention", 207, "They were deleted before the group read them", "Raise retention.ms"),
+        ("auto-commit", 143, "Their offsets were committed, and", "enable.auto.commit=false"),
+        ("mark-then-process", 1, "The application crashed while", "Do not mark an id as seen"),
+        ("swallowed-error", 1, "They were fetched and have no result", "When a record fails"),
+        ("generation-check", 252, "The safeguard generation-check is off", "generation"),
+    ],
+)
+def test_a_lesson_fails_by_one_finding_with_its_own_cause(name, count, cause, advice):
+    [finding] = [one for one in lab(name, "--broken")["broken"]["findings"] if one["fails"]]
+    assert finding["count"] == count
+    assert finding["cause"].startswith(cause)
+    assert advice in finding["advice"]
+
+
+def test_a_fault_that_was_healed_does_not_end_a_later_one(tmp_path):
+    script = ["isolate 1 --for 1s", "heal", "isolate 1", "10s"]
+    (tmp_path / "own.yaml").write_text(json.dumps({"format": 1, "title": "Own", "script": script}))
+    timeline = lab(tmp_path / "own.yaml", "--broken")["broken"]["timeline"]
+    assert "broker 2 leads in epoch 1" in str(timeline)
+
+
 def test_the_figures_that_lessons_give():
     split_brain = lab("split-brain", "--broken")["broken"]
     assert 1100 < split_brain["lost"] < 1300
