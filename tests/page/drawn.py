@@ -38,6 +38,10 @@ READ_PICTURE = """() => {
       [text(node.querySelector(".name")).split(" ").at(-1),
         all(node, "text").slice(1).map(text).join(" ")])),
     links: text(document.querySelector("#cluster p")),
+    charts: Object.fromEntries(all(document, "#charts .chart > span").map((one) =>
+      [text(one.firstChild), Number(text(one.querySelector("b")).replaceAll(",", ""))])),
+    paged: text(document.querySelector("#pages")) !== "",
+    signs: all(document, "#legend .cells text").map(text),
     cards: all(document, "#partitions article, #metadata article, #producers article").map(cardOf),
     findings: all(document, "#findings article").map((one) =>
       [text(one.querySelector("h2")), text(one.querySelector(".so-far"))]),
@@ -55,6 +59,18 @@ STEP_THROUGH = f"""(key) => {{
     pictures.push(picture);
   }}
 }}"""
+
+
+# For each matching row of the first card that has one, whether it is on the screen and uncovered.
+IN_SIGHT = """(selector) => {
+  const card = [...document.querySelectorAll("main article")].find((one) =>
+    one.querySelector(selector));
+  return [...card?.querySelectorAll(selector) ?? []].map((row) => {
+    const { left, right, top, bottom } = row.getBoundingClientRect();
+    const isOnTop = (y) => row.contains(document.elementFromPoint((left + right) / 2, y));
+    return isOnTop(top + 2) && isOnTop(bottom - 2);
+  });
+}"""
 
 
 def number(pattern: str, text: str) -> int | None:
@@ -123,6 +139,9 @@ class Picture:
     clock: str
     nodes: dict[str, str]
     links: str
+    charts: dict[str, int]
+    paged: bool  # Not every partition is drawn.
+    signs: list[str]  # Of the legend.
     cards: list[Card]
     findings: list[list[str]]
 
@@ -149,12 +168,25 @@ def check_counts(picture: Picture) -> None:
             check_producer(card)
         else:
             check_log(card)
+    check_charts(picture)
+    signs = [sign for sign in picture.signs if not sign.isdigit()]
+    assert len(signs) == len(set(signs))
     for headline, so_far in picture.findings:
         counted = re.fullmatch(r". ([\d,]+) records? lost.* in (\S+)", headline)
         if counted and picture[counted[2]].loss and so_far:
             assert number(r"([\d,]+) so far", so_far) <= number(
                 r"([\d,]+)", picture[counted[2]].loss
             )
+
+
+def check_charts(picture: Picture) -> None:
+    if picture.paged:
+        return
+    lags = [row.figure("lag") or 0 for card in picture.cards for row in card.rows]
+    assert picture.charts.get("Lag of all groups:", 0) == sum(lags)
+    ends = [max(row.figure("end") or 0 for row in card.rows) for card in picture.cards]
+    if sum(ends) == 0 and not any(card.loss for card in picture.cards) and picture.kind != "fault":
+        assert picture.charts["Replicated records/s:"] == 0
 
 
 def check_producer(card: Card) -> None:
@@ -177,7 +209,7 @@ def check_log(card: Card) -> None:
             assert row.offsets("committed", "pending", "doomed") == held
             assert all(offset < (watermark or 0) for offset in row.offsets("committed"))
             assert all(offset >= (watermark or 0) for offset in row.offsets("pending"))
-        elif {"removed", "marked"} & set(row.look) and "more ranges" not in row.figures:
+        elif {"removed", "marked"} & set(row.look) and "more range" not in row.figures:
             drawn = row.offsets("cut", "lost", "doomed", "mark", "skipped", "repeated")
             assert drawn == card.in_view(row.ranges())
             count = number(r"(?:lacks|back by) ([\d,]+)", row.label) or number(
@@ -187,6 +219,11 @@ def check_log(card: Card) -> None:
         elif "group" in row.look and row.figure("lag") is not None and watermarks:
             lag = max(watermarks[0] - row.figure("committed offset"), 0)
             assert row.figure("lag") == lag or "still thinks" in str(card.rows) or not watermarks[0]
+    owners = [row for row in card.rows if re.fullmatch(r"\S+ owns it", row.label)]
+    assert len(owners) <= 1
+    for row in card.rows:
+        if "★ leader" in row.label and row.figure("LSO") is not None:
+            assert card.in_view({row.figure("LSO")}) <= card.offsets("open")
     if card.loss:
         assert number(r"([\d,]+)", card.loss) == len(card.offsets("doomed", "lost"))
     else:
@@ -204,23 +241,14 @@ def check_finding(picture: Picture) -> None:
             picture
         )
     partition, count, kind = found[1], int(found[2].replace(",", "")), found[3]
-    # Findings with different causes are marked alike.
-    alike = [
-        number(r"([\d,]+)", later or head)
-        for head, later in picture.findings
-        if re.search(rf"records? (probably )?{kind}", head)
-        and (kind == "abandoned" or head.endswith(partition))
-    ]
     if kind == "abandoned":
         marked = sum(number(r"([\d,]+)", card.loss) or 0 for card in picture.cards if card.tallies)
-        assert marked == sum(alike)
-        assert (
-            sum(len(card.offsets("abandoned")) for card in picture.cards if card.tallies) >= count
-        )
+        drawn = sum(len(card.offsets("abandoned")) for card in picture.cards if card.tallies)
+        assert marked == drawn == count
         return None
     card = picture[partition]
     looks = {"lost": ["lost", "doomed"], "processed": ["repeated"]}.get(kind, [kind])
-    assert count <= len(card.offsets(*looks)) <= sum(alike)
+    assert len(card.offsets(*looks)) == count
     EVIDENCE[kind](card)
     return None
 
@@ -339,8 +367,7 @@ CLAIMS: dict[str, Callable[..., bool]] = {
         s.picture.kind != "fault" or fault_is_drawn(s.picture, verb, targets)
     ),
     r"(consumer\S*) (gets|gives up|has lost) (.*)": lambda s, process, verb, names: all(
-        ("owns it" in s.picture["/".join(name.rsplit("-", 1))].row(process).label)
-        == (verb == "gets")
+        (s.picture[name].row(process).label == f"{process} owns it") == (verb == "gets")
         for name in names.split(", ")
     ),
     r"(consumer\S*) (crashes|stands still|wakes).*": lambda s, process, verb: all(
@@ -352,6 +379,30 @@ CLAIMS: dict[str, Callable[..., bool]] = {
         int(offset) in s.picture["orders/0"].offsets("committed", "pending")
     ),
 }
+
+
+def check_faults(steps: list[Picture]) -> None:
+    """Only what is in force ends, or is healed."""
+    in_force: list[str] = []
+    for step in steps:
+        speaker, _, words = step.caption.partition(": ")
+        if speaker == "Fault":
+            in_force.append(words)
+        elif speaker == "Fault ends":
+            in_force.remove(words)
+        elif (speaker, words) == ("Repair", "heal"):
+            assert in_force
+            in_force.clear()
+
+
+def check_words(text: str) -> None:
+    nouns = "member|record|offset|replica|partition|broker|controller|group|more range|finding"
+    assert not re.findall(rf"(?<![\w,./-])(?<!roker )1 (?:{nouns})s\b", text)
+    assert not re.findall(r"\b(?:orders|payments|shipments|stock)-\d+(?![\d/])", text)
+    # The word is kept for a group's offset, a transaction and a Raft entry.
+    assert not re.findall(
+        r"committed records?|records? (?:is |are )?committed|othing commits|is committed at", text
+    )
 
 
 def check_caption(picture: Picture) -> str | None:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import drawn
-from drawn import READ_PICTURE, STEP_THROUGH, Picture
+from drawn import IN_SIGHT, READ_PICTURE, STEP_THROUGH, Picture
 from harness import HIGHWATER, ROOT, run, wait_for
 from pages import (
     MARKUP,
@@ -96,11 +96,25 @@ def check_step(picture):
         assert not re.match("isr_|elected|leading|truncated|broker_(un)?fenced", picture.kind)
 
 
+def assert_opens_on_its_records_and_cause(page):
+    affected = ".marked.bad, .row:has(.doomed, .lost, .abandoned)"
+    rows = ".row.member" if "has done nothing" in now(page).caption else affected
+    assert set(page.evaluate(IN_SIGHT, rows)) == {True}
+    cause = page.locator("#findings p").first
+    if page.viewport_size["width"] < 1000:
+        assert text_of(page, "#caption .cause") == cause.inner_text()
+        cause = page.locator("#caption .cause")
+    box = cause.bounding_box()
+    assert 0 <= box["y"] < box["y"] + box["height"] < page.locator("footer").bounding_box()["y"]
+
+
+@at_both_widths
 @pytest.mark.parametrize("name", NAMES)
 def test_every_step_of_both_runs_agrees_with_its_picture(lesson, name):
     page = lesson(name)
     assert now(page).kind == "finding"
     check_step(now(page))
+    assert_opens_on_its_records_and_cause(page)
     for side in ("Broken", "Fixed"):
         page.get_by_role("button", name=f"{side}:").click()
         page.keyboard.press("Home")
@@ -110,6 +124,9 @@ def test_every_step_of_both_runs_agrees_with_its_picture(lesson, name):
         assert [one.caption for one in backwards[::-1]] == [one.caption for one in forwards]
         for picture in forwards + backwards:
             check_step(picture)
+        drawn.check_faults(forwards)
+        drawn.check_words(" | ".join(one.caption for one in forwards))
+        drawn.check_words(text_of(page, "header, main, aside"))
         assert any(one.kind == "finding" for one in forwards) == (side == "Broken")
         rows = [row for one in forwards for card in one.cards for row in card.rows]
         assert any({"marked", "bad"} <= set(row.look) for row in rows) <= (side == "Broken")
@@ -122,6 +139,8 @@ def test_a_lesson_has_its_moral_and_its_rule_as_the_source_has_it(lesson, name):
     moral = re.search(r"moral: >\n(.*?)\ncode:", path.read_text(), re.S)[1]
     page = lesson(name)
     assert " ".join(moral.split()) in text_of(page, "#lesson")
+    if f"safeguard.{name}: off" in path.read_text():
+        assert f"The safeguard {name} is off. When on, it " in text_of(page, "#findings")
 
     page.get_by_role("button", name=f"Read {function}").press("Enter")
     line = int(re.search(rf"{re.escape(function)} in {file}:(\d+)", text_of(page, "#rule"))[1])
@@ -157,6 +176,7 @@ def test_the_index_leads_through_the_course(browsers, screen, course, picture):
 def test_a_lesson_opens_on_its_records_and_fits(lesson, picture, name):
     page = lesson(name)
     check_step(now(page))
+    assert_opens_on_its_records_and_cause(page)
     assert_fits(page)
     picture(page, name)
     page.keyboard.press("c")
@@ -165,9 +185,11 @@ def test_a_lesson_opens_on_its_records_and_fits(lesson, picture, name):
     assert_fits(page)
 
 
+@at_both_widths
 def test_split_brain_opens_on_all_its_losses_and_never_calls_one_gone_too_early(lesson):
     page = lesson("split-brain")
     opening = now(page)
+    assert opening.charts == {"Replicated records/s:": 0}  # The burst comes after the heal.
     for headline, so_far in opening.findings:
         count, name = re.fullmatch(r"✕ (\d+) records lost with acks=1 in (\S+)", headline).groups()
         assert (len(opening[name].offsets("doomed")), so_far) == (int(count), "")
@@ -177,6 +199,37 @@ def test_split_brain_opens_on_all_its_losses_and_never_calls_one_gone_too_early(
         drawn.check_counts(now(page))
 
 
+@at_both_widths
+def test_a_zombie_only_thinks_that_it_owns_its_partition(lesson):
+    card = now(lesson("zombie"))["orders/0"]
+    assert [row.label for row in card.rows if "member" in row.look] == [
+        "consumer-a still thinks it owns it",
+        "consumer-b owns it",
+    ]
+
+
+@at_both_widths
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("epoch-per-transaction", "producer had not asked to commit this transaction"),
+        (
+            "stable-offsets",
+            "consumer-b began at 0, while consumer-a's open transaction held offset 20",
+        ),
+    ],
+)
+def test_a_lesson_on_a_late_commit_opens_on_its_reason(lesson, name, reason):
+    page = lesson(name)
+    assert text_of(page, ".reason > :first-child") == reason
+    assert page.evaluate(IN_SIGHT, ".reason") == [True]
+    assert "LSO" not in text_of(page, "#partitions")
+    page.get_by_role("button", name="Fixed:").click()
+    page.keyboard.press("End")
+    assert page.locator(".reason").count() == 0
+
+
+@at_both_widths
 def test_isr_of_one_explains_the_records_that_the_followers_had(lesson):
     page = lesson("isr-of-one")
     card = now(page)["orders/0"]
@@ -209,6 +262,7 @@ def test_the_keys_zoom_to_single_records_and_pick_them(lesson):
     assert text_of(page, "#way-title code") == picked
 
 
+@at_both_widths
 def test_a_producer_s_records_are_buffered_in_flight_retried_and_refused(lesson):
     page = lesson("buffer-full")
     page.get_by_label("Time").fill("3")
@@ -223,6 +277,7 @@ def test_a_producer_s_records_are_buffered_in_flight_retried_and_refused(lesson)
     assert re.search("NOT_ENOUGH_REPLICAS.*retries it.*appends it", text_of(page, "#way"))
 
 
+@at_both_widths
 def test_an_aborted_record_is_drawn_as_aborted_and_is_not_read(lesson):
     page = lesson("half-transaction")
     page.get_by_role("button", name="Fixed:").click()
@@ -236,13 +291,12 @@ def test_an_aborted_record_is_drawn_as_aborted_and_is_not_read(lesson):
     assert "Consumers see it" not in page.inner_html("#legend")
 
 
+@at_both_widths
 def test_only_a_group_s_offset_and_a_transaction_are_called_committed(lesson):
     page = lesson("stable-offsets")
     for part in ("#partitions", "#legend", "#charts"):
         words = page.locator(part).text_content().replace("\u00a0", " ")
-        assert not re.search(
-            "[Cc]ommitted(?! offset| transaction| by its| *\u2713|[A-Z\u2713]|$)", words
-        )
+        assert not re.search("[Cc]ommitted(?! offset| transaction| by its| *●|[A-Z]|$)", words)
 
 
 @at_both_widths
@@ -276,6 +330,7 @@ def test_the_keys_work_after_a_click_on_the_slider(lesson):
     assert text_of(page, "#play") == "Pause"
 
 
+@at_both_widths
 def test_a_story_of_milliseconds_plays_one_event_at_a_time(lesson):
     page = lesson("monotone-offsets")
     page.keyboard.press("Home")
@@ -296,6 +351,7 @@ def test_a_story_of_milliseconds_plays_one_event_at_a_time(lesson):
     assert page.evaluate("played")[:5] == [step["caption"] for step in steps]
 
 
+@at_both_widths
 def test_the_text_of_one_s_own_lesson_stays_text(visit, tmp_path):
     own = {"title": MARKUP, "story": MARKUP, "moral": MARKUP, "format": 1}
     own["code"] = {"file": MARKUP, "function": MARKUP}

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from drawn import check_words
 from harness import HIGHWATER, run, wait_for
 from pages import (
     MARKUP,
@@ -37,6 +38,7 @@ def step_to(page, kind):
     raise AssertionError(f"no step led to {kind}")
 
 
+@at_both_widths
 def test_stepping_by_keyboard_reaches_the_truncation_of_acknowledged_records(story, picture):
     page = story()
     lost = int(re.search(r"(\d+) records lost", text_of(page, "#findings"))[1])
@@ -65,6 +67,7 @@ def test_stepping_by_keyboard_reaches_the_truncation_of_acknowledged_records(sto
     assert f"{lost} records lost" in text_of(page, "#caption")
 
 
+@at_both_widths
 def test_the_fixed_run_truncates_too_but_loses_nothing(story, picture):
     page = story()
     page.get_by_role("button", name="Fixed").press("Enter")
@@ -76,6 +79,7 @@ def test_the_fixed_run_truncates_too_but_loses_nothing(story, picture):
     picture(page, "fixed")
 
 
+@at_both_widths
 def test_it_plays_pauses_and_follows_the_slider(story):
     page = story()
     page.get_by_label("Time").fill("1.1")
@@ -89,12 +93,14 @@ def test_it_plays_pauses_and_follows_the_slider(story):
     assert now == whole
 
 
+@at_both_widths
 def test_records_with_markup_stay_text(story):
     page = story(MARKUP)
     assert MARKUP in text_of(page, "#findings")
     assert_no_markup_took_effect(page)
 
 
+@at_both_widths
 def test_a_violation_opens_at_its_moment(visit, picture, tmp_path):
     file = tmp_path / "sim.html"
     words = ["sim", "--runs", 2000, "--without", "strict-min-isr", "--json", "--report", file]
@@ -106,6 +112,7 @@ def test_a_violation_opens_at_its_moment(visit, picture, tmp_path):
     picture(page, "violation")
 
 
+@at_both_widths
 @pytest.mark.parametrize("seed", range(1, 7))
 def test_a_random_run_can_be_drawn_at_any_time(visit, tmp_path, seed):
     run(HIGHWATER, "sim", "--seed", seed, "--report", tmp_path / "sim.html")
@@ -117,10 +124,12 @@ def test_a_random_run_can_be_drawn_at_any_time(visit, tmp_path, seed):
         page.get_by_label("Time").fill(str(time))
         drawn = "".join(page.inner_html(part) for part in ("main", "aside", "footer"))
         assert not re.search("NaN|undefined|Infinity", drawn)
+        check_words(text_of(page, "header, #partitions, #events"))
         records += cells(page, "committed") + cells(page, "pending")
     assert records > 0  # At any one time the partition on show may be empty.
 
 
+@at_both_widths
 def test_the_losses_of_a_passing_run_say_what_allowed_them(visit, picture, tmp_path):
     def page_with_losses(seed):
         run(HIGHWATER, "sim", "--seed", seed, "--report", tmp_path / "sim.html")

@@ -1,7 +1,7 @@
 // Draws stretches of a log as cells, on an axis of offsets that a partition's rows share.
 import { html, svg } from "./dom.js";
 import { clipped } from "./spans.js";
-import { figure } from "./words.js";
+import { counted, figure } from "./words.js";
 
 const CELL_WIDTH = 15;
 const CELLS_PER_TICK = 5;
@@ -222,5 +222,5 @@ export function offsetWords(ranges) {
     .map(([base, end]) => figure(base) + (end - base > 1 ? `–${figure(end - 1)}` : ""));
   const noun = apart.length === 1 && !words[0].includes("–") ? "offset" : "offsets";
   const more = apart.length - words.length;
-  return `${noun} ${words.join(", ")}${more > 0 ? ` and ${figure(more)} more ranges` : ""}`;
+  return `${noun} ${words.join(", ")}${more > 0 ? ` and ${counted(more, "more range")}` : ""}`;
 }

@@ -4,7 +4,9 @@ import { figure, isInternal } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 
-/** @typedef {{label: string, values: number[]}} Series */
+/** @typedef {{label: string, values: number[], at: (time: number) => number}} Series */
+
+const ROUNDING = 1e-6;
 
 /**
  * How far the high watermarks of users' partitions rose in each step, for each second.
@@ -36,18 +38,22 @@ export function seriesOf(model, from, to, steps) {
       (sum, group) => sum + model.lagOf(group, time),
       0,
     );
+  const rates = throughput(model, times, step);
+  // That of the last step that has ended, since the next one counts what is still to come.
+  const rateAt = (/** @type {number} */ time) =>
+    rates[times.findLastIndex((end) => end <= time + ROUNDING)] ?? 0;
   return [
-    { label: "Replicated records/s", values: throughput(model, times, step) },
-    { label: "Lag of all groups", values: times.map(lagAt) },
+    { label: "Replicated records/s", values: rates, at: rateAt },
+    { label: "Lag of all groups", values: times.map(lagAt), at: lagAt },
   ];
 }
 
-/** @param {Series[]} series @param {number} now From 0 to 1. @param {string} period */
-export function showCharts(series, now, period) {
-  const charts = series.map(({ label, values }) => {
-    const peak = Math.max(...values);
+/** @param {Series[]} series @param {number} time @param {number} now Its place, from 0 to 1. @param {string} period */
+export function showCharts(series, time, now, period) {
+  const charts = series.map(({ label, values, at }) => {
+    const present = at(time);
+    const peak = Math.max(...values, present);
     const outline = values.map((value, i) => `V${1 - value / (peak || 1)}H${i + 1}`).join("");
-    const present = values[Math.max(Math.ceil(now * values.length) - 1, 0)];
     return html(
       "div",
       { class: "chart" },

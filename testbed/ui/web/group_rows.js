@@ -2,6 +2,8 @@
 // far each consumer has come.
 import { offsetWords, row, stretchesOf, strip } from "./cells.js";
 import { html, svg } from "./dom.js";
+import { timeOfMarker } from "./marks.js";
+import { markLabel } from "./record_rows.js";
 import { keyOfId } from "./record_trace.js";
 import { countUntil, listIn } from "./track.js";
 import { counted, figure } from "./words.js";
@@ -21,10 +23,10 @@ const GROUP_MARKS = {
 /** @type {Record<string, {sign: string, title: string}>} */
 const HANDLING = {
   held: { sign: "", title: "Polled, and not yet processed" },
-  processed: { sign: "✓", title: "Processed" },
+  processed: { sign: "P", title: "Processed" },
   "processed again": { sign: "2×", title: "Processed again" },
   passed: { sign: "–", title: "Passed over, because its id was marked as seen" },
-  thrown: { sign: "!", title: "Its processing failed" },
+  thrown: { sign: "E", title: "Its processing failed" },
   dropped: { sign: "↯", title: "Still unprocessed when the process ended" },
 };
 
@@ -42,7 +44,7 @@ function groupMarkRows(marks, axis) {
     const tone = [...own.values()].some(({ finding }) => finding.fails)
       ? "marked bad"
       : "marked warn";
-    const label = `${counted(own.size, "record")} ${words}`;
+    const label = markLabel([...own.values()], words);
     return own.size > 0 && row(tone, label, strip(26, "log", cells), [offsetWords(stretches)]);
   });
 }
@@ -82,6 +84,9 @@ function groupRow(id, group, name, log, axis) {
 function memberAt({ trace }, process, name, time) {
   const steps = trace.stepsOfProcess.get(process) ?? [];
   const member = { process, group: "", life: "", owns: false, read: -1, done: -1, offered: -1 };
+  let assignedAt = -Infinity;
+  /** @type {AppStep | undefined} Since then. */
+  let firstPoll;
   /** @type {Map<number, {look: string, id: string}>} */
   const records = new Map();
   for (const step of steps.slice(0, countUntil(steps, time))) {
@@ -97,6 +102,8 @@ function memberAt({ trace }, process, name, time) {
     if (verb === "assigned" || verb === "revoked") {
       Object.assign(member, { group: detail, owns: verb === "assigned" });
     }
+    if (verb === "assigned") [assignedAt, firstPoll] = [step.time, undefined];
+    if (verb === "polled") firstPoll ??= step;
     if (verb === "offered") member.offered = offset;
     if (verb === "polled") member.read = offset + 1;
     if (verb === "processed" || verb === "passed") member.done = offset + 1;
@@ -106,7 +113,7 @@ function memberAt({ trace }, process, name, time) {
     const first = effects?.find((one) => one.verb === verb && one.partition === name);
     records.set(offset, { look: first && first !== step ? "processed again" : look, id });
   }
-  return { ...member, records };
+  return { ...member, assignedAt, firstPoll, records };
 }
 
 /** @param {Run} run @param {string} name @param {number} time */
@@ -115,8 +122,42 @@ export const membersAt = (run, name, time) =>
     .map((process) => memberAt(run, process, name, time))
     .filter(({ group }) => group);
 
-/** @param {ReturnType<typeof memberAt>} member @param {number} committed @param {Axis} axis */
-function memberRow({ process, life, owns, read, done, offered, records }, committed, axis) {
+/** @typedef {ReturnType<typeof memberAt>} Member */
+
+/** Nobody can tell a member that stands still that its partition has moved on. @param {Member} member @param {Member[]} members Of its group. */
+function standingOf({ life, owns, assignedAt }, members) {
+  if (owns && members.some((other) => other.assignedAt > assignedAt)) {
+    return { tone: "bad", standing: `${life && `${life}, and `}still thinks it owns it` };
+  }
+  const tone = life.startsWith("✕") ? "bad" : life || !owns ? "warn" : "";
+  return { tone, standing: life || (owns ? "owns it" : "does not own it") };
+}
+
+/** A member that began below an offset which waited in another's transaction. @param {Run} run @param {Member} member @param {Axis} axis @returns {Child} */
+function earlyStartRow({ model, trace }, { process, group, firstPoll }, axis) {
+  if (!firstPoll) return false;
+  const { time, partition, offset } = firstPoll;
+  const offer = trace.steps.findLast(
+    (step) => step.verb === "offered" && step.partition === partition && step.time < time,
+  );
+  if (!offer || offer.process === process || offer.offset <= offset) return false;
+  const result = trace.writes.findLast(
+    (one) => one.client === offer.process && one.time <= offer.time,
+  );
+  if (!result) return false;
+  const marker = trace.markerAfter(result, model.leaderLogs.at(result.partition, model.end));
+  const endedAt = marker && timeOfMarker(model, result.partition, marker);
+  const committed = model.groups.at(group, time)?.commits[partition] ?? -1;
+  if (committed >= offer.offset || (endedAt ?? Infinity) <= time) return false;
+  const words = `${process} began at ${figure(offset)}, while ${offer.process}'s open transaction held offset ${figure(offer.offset)}`;
+  const stretch = { base: offset, end: offer.offset, look: "open" };
+  const cells = axis.stretch(stretch, words, () => ({ sign: "…" }));
+  return row("reason warn", words, strip(26, "log", cells), [offsetWords([stretch])]);
+}
+
+/** @param {Member} member @param {Member[]} members Of its group. @param {number} committed @param {Axis} axis */
+function memberRow(member, members, committed, axis) {
+  const { process, read, done, offered, records } = member;
   const cells = stretchesOf([...records].map(([offset, { look }]) => [offset, look])).map(
     (stretch) => {
       const { sign, title } = HANDLING[stretch.look];
@@ -126,8 +167,7 @@ function memberRow({ process, life, owns, read, done, offered, records }, commit
       });
     },
   );
-  const tone = life.startsWith("✕") ? "bad" : life || !owns ? "warn" : "";
-  const standing = life || (owns ? "owns it" : "does not own it");
+  const { tone, standing } = standingOf(member, members);
   return row(
     "member",
     [html("b", {}, `${process} `), html("span", { class: tone }, standing)],
@@ -192,7 +232,12 @@ export function consumerRows(model, name, time, axis, run) {
   return [
     [...ids].slice(0, GROUPS_ON_A_LOG).map((id) => [
       groupRow(id, groups.get(id) ?? null, name, log, axis),
-      members.filter(({ group }) => group === id).map((one) => memberRow(one, offsetOf(id), axis)),
+      members
+        .filter(({ group }) => group === id)
+        .map((one, _, all) => [
+          memberRow(one, all, offsetOf(id), axis),
+          run && earlyStartRow(run, one, axis),
+        ]),
       groupMarkRows(
         marks.filter(({ finding }) => finding.group === id),
         axis,

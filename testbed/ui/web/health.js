@@ -58,7 +58,7 @@ export function healthOf(model, time, { leader, isr, elr, minIsr, replicas }, na
   const nothing = "no reads or writes";
   if (leader < 0) {
     const eligible = elr.length > 0 ? ` It waits for one of the ELR, ${idList(elr)}.` : "";
-    const reason = `There is no leader: no live replica is known to hold every committed record.`;
+    const reason = `There is no leader: no live replica is known to hold every record below the high watermark.`;
     return health("offline", nothing, reason + eligible);
   }
   if (absence(leader, -1)) {
@@ -88,8 +88,8 @@ export function healthOf(model, time, { leader, isr, elr, minIsr, replicas }, na
     return health(
       "stalled",
       "acks=all is not acknowledged",
-      `Broker ${absent[0]} is ${absence(absent[0], leader)} but still in the ISR. Nothing is ` +
-        "committed until it returns, or the controller changes the ISR.",
+      `Broker ${absent[0]} is ${absence(absent[0], leader)} but still in the ISR. The high ` +
+        "watermark stands still until it returns, or the controller changes the ISR.",
     );
   }
   if (look?.state !== "ready") return health("unknown");

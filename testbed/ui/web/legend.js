@@ -14,9 +14,9 @@ const CELL_LEGEND = [
   ["retrying", "↻", "to be retried", "An attempt failed"],
   ["acknowledged", "✓", "acknowledged", "↻ if it took a retry"],
   ["unconfirmed", "?", "sent with acks=0", "There is no answer"],
-  ["failed", "!", "refused or failed", "The application was told so"],
+  ["failed", "←", "refused or failed", "The application was told so"],
   ["open", "…", "open transaction", "read_committed consumers wait here"],
-  ["commits", "✓", "committed transaction", "C is its marker"],
+  ["commits", "●", "committed transaction", "C is its marker"],
   [
     "aborted",
     "⊘",
@@ -25,9 +25,9 @@ const CELL_LEGEND = [
   ],
   ["served", "", "served", "A fetch returned it"],
   ["held", "", "polled", "And not yet processed"],
-  ["processed", "✓", "processed", "2× if its id was processed before"],
+  ["processed", "P", "processed", "2× if its id was processed before"],
   ["passed", "–", "passed over", "Its id was marked as seen"],
-  ["thrown", "!", "processing failed", ""],
+  ["thrown", "E", "processing failed", ""],
   ["dropped", "↯", "in hand at a crash", ""],
 ];
 /** @type {[kind: import("./cells.js").MarkerKind, words: string, title: string][]} */

@@ -181,7 +181,8 @@ export class Live {
 
     const { steps, stepSeconds } = CHART;
     const to = model.end - (model.end % stepSeconds); // Whole steps, so that the past holds still.
-    showCharts(seriesOf(model, to - steps * stepSeconds, to, steps), 1, "in the last 2 minutes");
+    const series = seriesOf(model, to - steps * stepSeconds, to, steps);
+    showCharts(series, model.end, 1, "in the last 2 minutes");
     this.#showState();
     const options = [...model.nodes.allAt(model.end)].map(([id, { broker }]) =>
       html("option", { value: id }, `${broker ? "Broker" : "Controller"} ${id}`),

@@ -12,7 +12,7 @@ function causeOf(elections, powerWasCut) {
       advice: "Set unclean.leader.election.enable=false, and wait for a replica that has them.",
     };
   }
-  // Any other election picks a replica with all that was committed, so these never were.
+  // Any other election picks a replica with all that was below the high watermark, so these never were.
   if (elections.length > 0 && !elections.includes("elected_by_recovery")) {
     return {
       cause:

@@ -14,9 +14,40 @@ const SAME_MOMENT_SECONDS = 1;
 export const spansOfMarks = (records) =>
   joined(records.map(({ epoch, offset }) => ({ epoch, base: offset, end: offset + 1 })));
 
-/** When the newest leader's log first had it. @param {Model} model @param {string} partition @param {Marker} marker */
-export const timeOfMarker = (model, partition, { epoch, offset }) =>
-  model.leaderLogs.points.get(partition)?.find(({ value }) => holds(value, epoch, offset))?.time;
+/** @param {{time: number, value: Log | null}[] | undefined} logs @param {Marker} marker */
+const firstBelowWatermark = (logs, { epoch, offset }) =>
+  logs?.find(({ value }) => value && holds(value, epoch, offset) && offset < value.highWatermark)
+    ?.time;
+
+/** It ends its transaction only once the high watermark has passed it. @param {Model} model @param {string} partition @param {Marker} marker */
+export const timeOfMarker = (model, partition, marker) =>
+  firstBelowWatermark(model.leaderLogs.points.get(partition), marker);
+
+/** When the followers that keep up knew that too. @param {Model} model @param {string} partition @param {Marker} marker */
+function timeOfMarkerOnReplicas(model, partition, marker) {
+  const ended = timeOfMarker(model, partition, marker);
+  if (ended === undefined) return ended;
+  const times = (model.partitions.at(partition, ended)?.isr ?? []).flatMap(
+    (broker) => firstBelowWatermark(model.logs.points.get(`${partition}@${broker}`), marker) ?? [],
+  );
+  return Math.max(ended, ...times.filter((time) => time - ended < SAME_MOMENT_SECONDS));
+}
+
+/**
+ * The commit of a lesson's write, if its producer had not asked for one since.
+ * @param {Pick<Evidence, "model" | "trace">} evidence @param {Attempt} attempt
+ */
+export function unaskedCommit({ model, trace }, attempt) {
+  const steps = attempt.transactional && trace.stepsOfProcess.get(attempt.client);
+  if (!steps) return undefined;
+  const marker = trace.markerAfter(attempt, model.leaderLogs.at(attempt.partition, model.end));
+  const time = marker?.commit ? timeOfMarker(model, attempt.partition, marker) : undefined;
+  if (!marker || time === undefined) return undefined;
+  const asked = steps.some(
+    (step) => step.verb === "committing" && attempt.time <= step.time && step.time <= time,
+  );
+  return asked ? undefined : { time, offset: marker.offset, client: attempt.client };
+}
 
 /** When it had reached its log and its transaction, if any, had ended. @param {Evidence} evidence @param {Copy} copy */
 function settledAt({ model, trace }, { attempt }) {
@@ -24,7 +55,8 @@ function settledAt({ model, trace }, { attempt }) {
   const log = model.leaderLogs.at(attempt.partition, model.end);
   const marker = attempt.transactional && trace.markerAfter(attempt, log);
   return (
-    (marker && timeOfMarker(model, attempt.partition, marker)) || (attempt.placedAt ?? attempt.time)
+    (marker && timeOfMarkerOnReplicas(model, attempt.partition, marker)) ||
+    (attempt.placedAt ?? attempt.time)
   );
 }
 

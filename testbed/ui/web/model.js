@@ -50,7 +50,11 @@ export class Model {
       for (const [time, packed] of points) this.raftLogs.add(id, time, packed && unpack(packed));
     }
     this.#mergePartitions(update);
-    this.happenings = this.happenings.concat(update.happenings);
+    this.happenings = this.happenings.concat(
+      update.happenings.map((line) =>
+        /^(fault|healed)$/.test(line.kind) ? line : { ...line, text: this.respelt(line.text) },
+      ),
+    );
     for (const [name, ranges] of Object.entries(update.acknowledged)) {
       const known = listIn(this.#acknowledged, name);
       for (const [time, epoch, base, end, acks] of ranges)
@@ -87,6 +91,18 @@ export class Model {
       const newest = this.leaderLogs.at(name, time)?.leads ?? -1;
       if (!log || log.leads >= newest) this.leaderLogs.add(name, time, log);
     }
+  }
+
+  /**
+   * Brokers and clients write orders-0, as Kafka does. The page writes orders/0, as faults do.
+   * Quoted names, paths and the names of topics stay as they are.
+   * @param {string} text
+   */
+  respelt(text) {
+    const known = this.partitions.points;
+    return text.replace(/"[^"]*"|(?<![\w./-])([\w.-]+)-(\d+)(?![\w/-])/g, (word, topic, index) =>
+      known.has(`${topic}/${index}`) && !known.has(`${word}/0`) ? `${topic}/${index}` : word,
+    );
   }
 
   /** When the picture first shows the effect of what happened then. @param {number} time */

@@ -26,6 +26,18 @@ const onePartitionOfEachMember = ({ trace }, time) =>
 const hasTroubledNodes = ({ model }) =>
   model.links.points.size > 0 || [...model.nodes.points.values()].some(({ length }) => length > 1);
 
+/** On a small screen they may lie beneath its edge, or the player. @param {Finding} finding */
+export function scrollToRecords({ fails, kind }) {
+  const failing = ".marked.bad, .row:has(.doomed, .lost, .abandoned)";
+  const rows = kind === "pause" ? ".row.member" : fails ? failing : `.marked, ${failing}`;
+  const card = [...document.querySelectorAll("main article")].find((one) =>
+    one.querySelector(rows),
+  );
+  // The records come last, so that they win if there is no room for both.
+  const wanted = [...document.querySelectorAll(".reason"), ...(card?.querySelectorAll(rows) ?? [])];
+  for (const row of wanted) row.scrollIntoView({ block: "nearest" });
+}
+
 export class Picture {
   #partitions;
   /** @type {Map<string, Sight>} By partition. */ #sights = new Map();

@@ -4,7 +4,7 @@ import { byId, html, inputById, onClicks, show } from "./dom.js";
 import { showFindings } from "./findings_view.js";
 import { showLesson } from "./lesson_view.js";
 import { PAGE_SIZE } from "./partition_list.js";
-import { Picture } from "./picture.js";
+import { Picture, scrollToRecords } from "./picture.js";
 import { Run } from "./run.js";
 import { isFinding, isHeadline, storyAbout } from "./story.js";
 import { showCaption, showEvents } from "./story_view.js";
@@ -151,6 +151,7 @@ export class Player {
       finding.time,
       this.#run.story.find((line) => line.finding === finding),
     );
+    scrollToRecords(finding);
   }
 
   #goToNextFinding() {
@@ -199,7 +200,7 @@ export class Player {
     const isSampled = !this.#entry || this.#entry.finding;
     const time = isSampled ? this.#time : model.firstSampleAfter(this.#time);
     const other = this.#compares ? this.#runs.find((one) => one !== run) : undefined;
-    showCharts(series, run.fraction(time), "");
+    showCharts(series, time, run.fraction(time), "");
     showFindings(run, time);
     const shown = this.#picture.show(run, time, other);
 

@@ -17,8 +17,8 @@ export const SEND_LOOKS = {
   "to be retried": { look: "retrying", sign: "↻", title: "An attempt failed" },
   acknowledged: { look: "acknowledged", sign: "✓", title: "A broker has acknowledged it" },
   unconfirmed: { look: "unconfirmed", sign: "?", title: "Sent with acks=0, which has no answer" },
-  refused: { look: "failed", sign: "!", title: "Refused" },
-  failed: { look: "failed", sign: "!", title: "The producer gave up" },
+  refused: { look: "failed", sign: "←", title: "Refused" },
+  failed: { look: "failed", sign: "←", title: "The producer gave up" },
   dropped: { look: "dropped", sign: "↯", title: "Unfinished when the process ended" },
 };
 const ALWAYS_COUNTED = ["buffered", "in flight", "retried", "refused", "acknowledged"];

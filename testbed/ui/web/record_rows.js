@@ -2,7 +2,7 @@
 // the findings say of them.
 import { offsetWords, row, shortName, stretchesOf, strip } from "./cells.js";
 import { svg } from "./dom.js";
-import { onceBelowWatermark } from "./marks.js";
+import { onceBelowWatermark, unaskedCommit } from "./marks.js";
 import { holds } from "./record_trace.js";
 import { clipped, missingFrom, sizeOf, without } from "./spans.js";
 import { counted, figure } from "./words.js";
@@ -23,7 +23,7 @@ const RECORD_MARKS = {
 /** @type {Record<string, {sign: string, title: string}>} */
 const TRANSACTION_LOOKS = {
   open: { sign: "…", title: "Of an open transaction: read_committed consumers wait here" },
-  commits: { sign: "✓", title: "Of a committed transaction" },
+  commits: { sign: "●", title: "Of a committed transaction" },
   aborted: {
     sign: "⊘",
     title: "Of an aborted transaction: only read_uncommitted consumers see it",
@@ -92,9 +92,10 @@ export function transactionRow({ model, trace }, name, time, axis) {
     const [base, end] = [attempt.offset, attempt.offset + attempt.names.length];
     if (end <= axis.first || base >= axis.last || !holds(log, attempt.epoch, base)) continue;
     const marker = trace.markerAfter(attempt, log);
+    const hasEnded = marker && (marker.offset < log.highWatermark || base < log.lastStable);
     const undecided = base < log.lastStable ? "ended" : "open";
     for (let offset = Math.max(base, axis.first); offset < Math.min(end, axis.last); offset++) {
-      looks.set(offset, marker ? (marker.commit ? "commits" : "aborted") : undecided);
+      looks.set(offset, hasEnded ? (marker.commit ? "commits" : "aborted") : undecided);
       copies.set(offset, trace.copyAt(name, attempt.epoch, offset));
     }
   }
@@ -114,6 +115,27 @@ export function transactionRow({ model, trace }, name, time, axis) {
     return count > 0 && `${figure(count)} ${wanted} in view`;
   });
   return row("transactions", "Transactions", strip(26, "log", cells), figures);
+}
+
+/** @param {Run} run @param {string} name @param {number} time @param {Axis} axis */
+export function unaskedCommitRow(run, name, time, axis) {
+  if (run.trace.steps.length === 0) return false;
+  const commit = run.trace.appended
+    .get(name)
+    ?.filter(({ offset }) => axis.has(offset))
+    .map((attempt) => unaskedCommit(run, attempt))
+    .find((one) => one && one.time <= time);
+  if (!commit) return false;
+  const words = `${commit.client} had not asked to commit this transaction`;
+  const stretch = { base: commit.offset, end: commit.offset + 1, look: "mark" };
+  const cell = axis.stretch(stretch, words, () => ({ sign: "C", name: "COMMIT" }));
+  return row("reason warn", words, strip(26, "log", cell), [offsetWords([stretch])]);
+}
+
+/** Findings that differ in their cause share a row, which then counts more than a caption. @param {Mark[]} marks @param {string} words */
+export function markLabel(marks, words) {
+  const findings = new Set(marks.map(({ finding }) => finding)).size;
+  return `${counted(marks.length, "record")} ${words}${findings > 1 ? `, in ${findings} findings` : ""}`;
 }
 
 /** An arc from each duplicate back to its original. @param {Mark[]} marks @param {Axis} axis */
@@ -155,9 +177,7 @@ export function markRows(run, name, time, axis) {
     );
     const tone = marks.some(({ finding }) => finding.fails) ? "bad" : "warn";
     const ranges = marks.map(({ offset }) => ({ base: offset, end: offset + 1 }));
-    return row(`marked ${tone}`, `${counted(marks.length, "record")} ${words}`, picture, [
-      offsetWords(ranges),
-    ]);
+    return row(`marked ${tone}`, markLabel(marks, words), picture, [offsetWords(ranges)]);
   });
 }
 

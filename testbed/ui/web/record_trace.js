@@ -54,7 +54,8 @@ export class RecordTrace {
     }
     for (const fetches of this.fetches.values()) fetches.sort(byTime);
     this.steps = steps.map(([time, process, verb, partition, id, offset, detail]) => {
-      return { time, process, verb, partition, id, offset, detail };
+      const words = /^(refused|returned|failed)$/.test(verb) ? model.respelt(detail) : detail;
+      return { time, process, verb, partition, id, offset, detail: words };
     });
     for (const step of this.steps) {
       listIn(this.stepsOfProcess, step.process).push(step);

@@ -1,5 +1,5 @@
 // One record's whole way in words, from its producer to its effect.
-import { timeOfMarker } from "./marks.js";
+import { timeOfMarker, unaskedCommit } from "./marks.js";
 import { byTime, holds } from "./record_trace.js";
 import { leaderViewWords } from "./replay_card.js";
 import { acksWords, figure, idList } from "./words.js";
@@ -201,8 +201,12 @@ function readingLines({ model, trace }, { attempt, offset }) {
     attempt.transactional && trace.markerAfter(attempt, model.leaderLogs.at(partition, model.end));
   const endedAt = marker && timeOfMarker(model, partition, marker);
   if (marker && endedAt) {
-    const words = `A marker at offset ${figure(marker.offset)} of ${partition} ${marker.commit ? "commits" : "aborts"} its transaction.`;
-    lines.push(wayLine(endedAt, marker.commit ? "good" : "warn", words));
+    const words = `A marker at offset ${figure(marker.offset)} of ${partition} ${marker.commit ? "commits" : "aborts"} its transaction`;
+    lines.push(
+      unaskedCommit({ model, trace }, attempt)
+        ? wayLine(endedAt, "bad", `${words}, which ${attempt.client} has not asked for.`)
+        : wayLine(endedAt, marker.commit ? "good" : "warn", `${words}.`),
+    );
   }
   for (const [id, points] of model.groups.points) {
     let passed = false;

@@ -3,7 +3,14 @@ import { Axis } from "./cells.js";
 import { html, svg } from "./dom.js";
 import { consumerRows, membersAt } from "./group_rows.js";
 import { offsetsAtHead, partitionCard } from "./partition_view.js";
-import { invariantRows, markRows, recordsOf, senderRow, transactionRow } from "./record_rows.js";
+import {
+  invariantRows,
+  markRows,
+  recordsOf,
+  senderRow,
+  transactionRow,
+  unaskedCommitRow,
+} from "./record_rows.js";
 import { figure, idList } from "./words.js";
 
 /** @import { Run } from "./run.js" */
@@ -132,6 +139,7 @@ export function replayCard(run, name, roles, time, axis, { picked, label, sight 
       invariantRows(run, name, roles, time, axis),
       senderRow(run, name, time, axis),
       transactionRow(run, name, time, axis),
+      unaskedCommitRow(run, name, time, axis),
       markRows(run, name, time, axis),
       consumerRows(run.model, name, time, axis, run),
     ],

@@ -44,6 +44,7 @@ export class Run {
       model.happenings.filter(({ time }) => time <= model.end).sort(byTime),
     );
     for (const note of about.notes) note.time = this.within(note.time);
+    for (const finding of about.findings) finding.cause = model.respelt(finding.cause);
     this.trace = new RecordTrace(trace, steps, model);
     this.sends = sendsOf(this.trace);
     this.marks = placeFindings(this, about.findings);

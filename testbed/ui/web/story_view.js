@@ -27,7 +27,12 @@ export function showCaption(entry, earlier, model) {
     ? [html("b", {}, "Earlier"), entryWords(earlier, model)]
     : "Press Play, or Step through the events one by one.";
   const look = entry ? toneOf(entry).tone : earlier ? "plain earlier" : "plain";
-  show("caption", html("p", { class: look }, entry ? entryWords(entry, model) : between));
+  const cause = entry?.finding?.cause;
+  show(
+    "caption",
+    html("p", { class: look }, entry ? entryWords(entry, model) : between),
+    cause && html("div", { class: `cause ${look}` }, cause),
+  );
 }
 
 /** @type {Happening | undefined} */
