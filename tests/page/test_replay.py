@@ -108,7 +108,8 @@ def test_a_violation_opens_at_its_moment(visit, picture, tmp_path):
     page = visit(file)
     assert f"seed {violation['seed']}, without strict-min-isr" in page.title()
     assert violation["invariant"] in text_of(page, "#caption")
-    assert violation["what"] in text_of(page, "#findings")
+    what = re.sub(r"^(\S+)-(\d+):", r"\1/\2:", violation["what"])  # As the page names a partition.
+    assert what in text_of(page, "#findings")
     picture(page, "violation")
 
 
