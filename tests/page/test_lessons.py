@@ -352,6 +352,21 @@ def test_a_story_of_milliseconds_plays_one_event_at_a_time(lesson):
 
 
 @at_both_widths
+def test_two_losses_at_the_same_offsets_stay_two_ranges(visit, tmp_path):
+    script = []
+    for old, new in [(1, 2), (2, 1)]:
+        script += [f"isolate {old}", *(f"write orders {id}{old} acks=1" for id in "ab")]
+        script += [f"await leader orders {new}", "heal", "await isr orders 1,2,3", "wait 4s"]
+    (tmp_path / "own.yaml").write_text(json.dumps({"format": 1, "title": "Own", "script": script}))
+    run(HIGHWATER, "lab", tmp_path / "own.yaml", "--broken", "--report", tmp_path / "own.html")
+
+    page = visit(tmp_path / "own.html")
+    page.keyboard.press("End")
+    [row] = [row for row in now(page)["orders/0"].rows if "removed" in row.look]
+    assert (row.label, row.figures) == ("✕ 4 lost, on no replica", "offsets 0\u20131, 0\u20131")
+
+
+@at_both_widths
 def test_the_text_of_one_s_own_lesson_stays_text(visit, tmp_path):
     own = {"title": MARKUP, "story": MARKUP, "moral": MARKUP, "format": 1}
     own["code"] = {"file": MARKUP, "function": MARKUP}

@@ -94,7 +94,8 @@ def test_by_keyboard_alone_a_newcomer_loses_records_and_then_does_not(cluster, v
     # The safe records between the two losses are in no range.
     rows = text_of(page, "#partitions .removed")
     ranges = re.findall(r"(\d+)\u2013(\d+)", rows)
-    assert [int(last) - int(base) + 1 for base, last in ranges] == [first, lost - first], rows
+    sizes = [int(last) - int(base) + 1 for base, last in ranges]
+    assert sizes in ([first, lost - first], [lost]), rows  # They may be adjacent.
 
     page.get_by_label("The producer's acks").press("ArrowDown")
     await_text(page, "#traffic", "Records wait for the next leader")

@@ -208,14 +208,19 @@ export function stretchesOf(looks) {
   return stretches;
 }
 
-/** Separate ranges stay apart, since what lies between them is not meant. @param {{base: number, end: number}[]} ranges */
+/**
+ * Separate ranges stay apart, since what lies between them is not meant. So do the records that two
+ * epochs had at the same offsets, or the words would count fewer than there are.
+ * @param {{base: number, end: number, epoch?: number}[]} ranges
+ */
 export function offsetWords(ranges) {
-  /** @type {[number, number][]} */
+  /** @type {[base: number, end: number, epoch?: number][]} */
   const apart = [];
-  for (const { base, end } of ranges.toSorted((a, b) => a.base - b.base)) {
+  for (const { base, end, epoch } of ranges.toSorted((a, b) => a.base - b.base)) {
     const last = apart.at(-1);
-    if (last && base <= last[1]) last[1] = Math.max(last[1], end);
-    else apart.push([base, end]);
+    if (last && (base === last[1] || (base < last[1] && epoch === last[2]))) {
+      last[1] = Math.max(last[1], end);
+    } else apart.push([base, end, epoch]);
   }
   const words = apart
     .slice(0, 3)
