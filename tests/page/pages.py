@@ -41,7 +41,7 @@ def cells(page, kind):
 
 
 def assert_fits(page):
-    """No control lies beyond the sides of the screen, and no text is drawn below 9 px."""
+    """No control lies beyond the sides of the screen, and no text is tiny or squeezed."""
     misfits = page.evaluate("""() => {
       const shown = (selector) =>
         [...document.querySelectorAll(selector)].filter((one) => one.getClientRects().length > 0);
@@ -53,7 +53,8 @@ def assert_fits(page):
       const tiny = shown("svg text").filter(
         (one) => parseFloat(getComputedStyle(one).fontSize) * one.getScreenCTM().d < 9,
       );
-      return [...outside, ...tiny].map((one) => one.outerHTML.slice(0, 100));
+      const squeezed = shown(".row > :last-child").filter((one) => one.offsetWidth < 60);
+      return [...outside, ...tiny, ...squeezed].map((one) => one.outerHTML.slice(0, 100));
     }""")
     assert misfits == [], misfits
 

@@ -115,6 +115,7 @@ def test_every_step_of_both_runs_agrees_with_its_picture(lesson, name):
     assert now(page).kind == "finding"
     check_step(now(page))
     assert_opens_on_its_records_and_cause(page)
+    assert_fits(page)
     for side in ("Broken", "Fixed"):
         page.get_by_role("button", name=f"{side}:").click()
         page.keyboard.press("Home")
