@@ -1,12 +1,8 @@
 #include "base/os/loop.h"
 
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <csignal>
+
+#include "base/check.h"
 
 namespace highwater::os {
 namespace {
@@ -16,25 +12,14 @@ constexpr Duration kRestAfterCostlyWork = 1ms;  // Enough for another thread to 
 
 }  // namespace
 
-namespace asio = boost::asio;
-
-// Asio's handlers run without the lock, so all that they do is add an event to `ready_`.
-struct Loop::Reactor {
-  asio::io_context io;
-  asio::steady_timer alarm{io};
-  asio::signal_set signals{io};
-};
-
-Loop::Loop() : reactor_(std::make_unique<Reactor>()) {}
-
 Loop::~Loop() {
   turn([this] { stop(); });
   for (Workers& pool : pools_) pool.finish();
   // What a task owns may, as it is destroyed, cancel a timer or leave another task.
-  while (!ready_.empty() || !deferred_.empty() || !flushes_.empty() || !costly_.empty() ||
+  while (!posted_.empty() || !deferred_.empty() || !flushes_.empty() || !costly_.empty() ||
          !timers_.empty() || !unlocked_.empty()) {
     std::exchange(unlocked_, {});
-    std::exchange(ready_, {});
+    std::exchange(posted_, {});
     std::exchange(deferred_, {});
     std::exchange(flushes_, {});
     std::exchange(costly_, {});
@@ -64,38 +49,59 @@ void Loop::at_flush(Task task) { flushes_.push_back(std::move(task)); }
 void Loop::when_time_allows(Task task) { costly_.push_back(std::move(task)); }
 
 void Loop::on_termination(Task task) {
-  reactor_->signals.add(SIGTERM);
-  reactor_->signals.add(SIGINT);
-  reactor_->signals.async_wait(
-      [this, task = std::move(task)](boost::system::error_code /*error*/, int /*signal*/) mutable {
-        for (const int number : {SIGTERM, SIGINT}) std::signal(number, [](int) { ::_exit(1); });
-        ready_.push_back(std::move(task));
-      });
+  on_termination_ = std::move(task);
+  poller_.catch_termination();
 }
 
 void Loop::stop() {
   stopped_ = true;
-  reactor_->io.stop();
+  poller_.wake();
 }
 
 void Loop::run_for(Duration time) {
-  const auto keep_waiting = asio::make_work_guard(reactor_->io);
   turn([] {});
-  const auto end = std::chrono::steady_clock::now() + time;
-  while (reactor_->io.run_one_until(end) > 0) {
-    if (!ready_.empty()) turn([this] { run_all(ready_); });
+  const Instant end = now() + time;
+  for (Duration left = time; !stopped_ && left > Duration::zero(); left = end - now()) {
+    serve(std::chrono::ceil<Millis>(left));
   }
 }
 
 void Loop::run() {
-  const auto keep_waiting = asio::make_work_guard(reactor_->io);
   turn([] {});  // Finishes whatever was begun outside a turn.
-  while (reactor_->io.run_one() > 0) {
-    reactor_->io.poll();  // Whatever else is ready joins this turn.
-    if (!ready_.empty()) turn([this] { run_all(ready_); });
-  }
+  while (!stopped_) serve(std::nullopt);
   for (Workers& pool : pools_) pool.finish();  // Their jobs use what is about to be torn down.
   const std::lock_guard last_turn_is_over(turn_mutex_);
+}
+
+// All that is ready joins one turn.
+void Loop::serve(std::optional<Millis> timeout) {
+  const std::span<const epoll_event> events = poller_.wait(timeout);
+  if (events.empty()) return;
+  turn([this, events] {
+    for (const epoll_event& event : events) {
+      if (!stopped_) dispatch(event);
+    }
+  });
+}
+
+void Loop::dispatch(const epoll_event& event) {
+  switch (event.data.fd) {
+    case Poller::kAlarm:
+      return fire_timers();
+    case Poller::kWoken:
+      return run_posted();
+    case Poller::kTerminated:
+      for (const int number : {SIGTERM, SIGINT}) std::signal(number, [](int) { ::_exit(1); });
+      if (on_termination_) std::exchange(on_termination_, nullptr)();
+      return;
+    default:
+      for (const uint32_t way : {EPOLLIN, EPOLLOUT}) {
+        Socket* socket = sockets_[event.data.fd];  // An earlier task may have destroyed it.
+        if (socket && !stopped_ && (event.events & (way | EPOLLERR | EPOLLHUP)) != 0) {
+          socket->on_ready(way);
+        }
+      }
+  }
 }
 
 void Loop::turn(Task event) {
@@ -119,8 +125,16 @@ bool Loop::in_turn() const {
 }
 
 void Loop::post(Task event) {
-  asio::post(reactor_->io,
-             [this, event = std::move(event)]() mutable { ready_.push_back(std::move(event)); });
+  const std::lock_guard lock(posted_mutex_);
+  posted_.push_back(std::move(event));
+  if (posted_.size() == 1) poller_.wake();
+}
+
+void Loop::run_posted() {
+  std::unique_lock lock(posted_mutex_);
+  std::vector<Task> events = std::exchange(posted_, {});
+  lock.unlock();
+  for (Task& event : events) stopped_ ? defer(std::move(event)) : std::exchange(event, nullptr)();
 }
 
 void Loop::offload(Pool pool, Task job, Task done) {
@@ -194,52 +208,39 @@ void Loop::set_alarm() {
   if (timers_.empty()) return;
   const Instant due = timers_.begin()->first.due;
   if (due >= alarm_due_) return;
-  alarm_due_ = std::min(due, now() + 1h);  // Asio counts nanoseconds, which could overflow.
-  reactor_->alarm.expires_at(alarm_due_);
-  reactor_->alarm.async_wait([this](boost::system::error_code cancelled) {
-    if (!cancelled) ready_.emplace_back([this] { fire_timers(); });
-  });
+  alarm_due_ = due;
+  poller_.set_alarm(due);
 }
 
-struct Socket::Registration : asio::posix::stream_descriptor {
-  using asio::posix::stream_descriptor::stream_descriptor;
-};
-
-Socket::Socket(Loop& loop)
-    : loop_(loop), registration_(std::make_unique<Registration>(loop.reactor_->io)) {}
-
-Socket::~Socket() = default;
-
 Result<std::unique_ptr<Socket>> Socket::watch(Loop& loop, Descriptor descriptor) {
-  std::unique_ptr<Socket> socket(new Socket(loop));
-  boost::system::error_code error;
-  if (socket->registration_->assign(descriptor.get(), error)) {
-    return fail("cannot watch a socket: {}", error.message());
-  }
-  descriptor.release();
+  TRY(loop.poller_.add(descriptor.get()));
+  const auto number = static_cast<size_t>(descriptor.get());
+  std::unique_ptr<Socket> socket(new Socket(loop, std::move(descriptor)));
+  loop.sockets_.resize(std::max(loop.sockets_.size(), number + 1));
+  loop.sockets_[number] = socket.get();
   return socket;
 }
 
-int Socket::get() const { return registration_->native_handle(); }
+Socket::~Socket() {
+  if (descriptor_.valid()) release();
+}
 
 Descriptor Socket::release() {
-  lifetime_.renew();
-  return Descriptor(registration_->release());
+  loop_.poller_.remove(get());
+  loop_.sockets_[get()] = nullptr;
+  return std::move(descriptor_);
 }
 
-auto Socket::as_event(Task task) {
-  return [&loop = loop_,
-          event = lifetime_.guard(std::move(task))](boost::system::error_code /*error*/) mutable {
-    loop.ready_.emplace_back(std::move(event));
-  };
+void Socket::await(uint32_t event, Task task) {
+  CHECK(!waiter(event));
+  waiter(event) = std::move(task);
+  if ((interest_ & event) == 0) loop_.poller_.set_interest(get(), interest_ |= event);
 }
 
-void Socket::when_readable(Task task) {
-  registration_->async_wait(Registration::wait_read, as_event(std::move(task)));
-}
-
-void Socket::when_writable(Task task) {
-  registration_->async_wait(Registration::wait_write, as_event(std::move(task)));
+// Most tasks wait again at once, so the interest ends only at an event that nobody waits for.
+void Socket::on_ready(uint32_t event) {
+  if (waiter(event)) return std::exchange(waiter(event), nullptr)();
+  if ((interest_ & event) != 0) loop_.poller_.set_interest(get(), interest_ &= ~event);
 }
 
 }  // namespace highwater::os

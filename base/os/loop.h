@@ -17,16 +17,17 @@
 #include <utility>
 #include <vector>
 
-#include "base/os/descriptor.h"
+#include "base/os/poller.h"
 #include "base/os/workers.h"
 #include "base/result.h"
 #include "base/world/clock.h"
 
 namespace highwater::os {
 
+class Socket;
+
 class Loop final : public Clock {
  public:
-  Loop();
   ~Loop() override;
 
   Instant now() const override;
@@ -72,13 +73,15 @@ class Loop final : public Clock {
 
  private:
   friend class Socket;
-  struct Reactor;
 
   struct Job {
     Task work;
     Task done;
   };
 
+  void serve(std::optional<Millis> timeout);
+  void dispatch(const epoll_event& event);
+  void run_posted();
   void run_unlocked_jobs();
   void run_deferred_and_flushes();
   void run_costly_tasks();
@@ -89,7 +92,10 @@ class Loop final : public Clock {
   // In the order of Pool.
   std::array<Workers, 8> pools_{Workers(8), Workers(4), Workers(8), Workers(2),
                                 Workers(1), Workers(4), Workers(2), Workers(1)};
-  std::vector<Task> ready_;  // Touched only by the thread in `run`.
+  Poller poller_;
+
+  std::mutex posted_mutex_;
+  std::vector<Task> posted_;
 
   std::mutex turn_mutex_;  // Guards the members of this group, and all logic.
   std::atomic<std::thread::id> turn_thread_;
@@ -102,8 +108,8 @@ class Loop final : public Clock {
   std::map<TimerId, Task> timers_;
   uint64_t timers_scheduled_ = 0;
   Instant alarm_due_ = Instant::max();
-
-  std::unique_ptr<Reactor> reactor_;
+  std::vector<Socket*> sockets_;  // By descriptor.
+  Task on_termination_;
 };
 
 // A non-blocking socket that a loop watches. Destroying it drops the tasks that wait for it.
@@ -112,22 +118,26 @@ class Socket {
   static Result<std::unique_ptr<Socket>> watch(Loop& loop, Descriptor descriptor);
   ~Socket();
 
-  int get() const;
+  int get() const { return descriptor_.get(); }
   Descriptor release();
 
   // The task runs once, as an event. The socket may turn out not to be ready after all.
-  void when_readable(Task task);
-  void when_writable(Task task);
+  void when_readable(Task task) { await(EPOLLIN, std::move(task)); }
+  void when_writable(Task task) { await(EPOLLOUT, std::move(task)); }
 
  private:
-  struct Registration;
+  friend class Loop;
 
-  explicit Socket(Loop& loop);
-  auto as_event(Task task);
+  Socket(Loop& loop, Descriptor descriptor) : loop_(loop), descriptor_(std::move(descriptor)) {}
+  Task& waiter(uint32_t event) { return event == EPOLLIN ? reader_ : writer_; }
+  void await(uint32_t event, Task task);
+  void on_ready(uint32_t event);
 
   Loop& loop_;
-  std::unique_ptr<Registration> registration_;
-  Lifetime lifetime_;
+  Descriptor descriptor_;
+  Task reader_;
+  Task writer_;
+  uint32_t interest_ = 0;  // As the poller has it.
 };
 
 }  // namespace highwater::os

@@ -16,9 +16,7 @@ namespace highwater::os {
 // Blocks until the name has an address, or the limit has passed.
 Result<> await_name(const std::string& host, Duration limit);
 
-// Accepts connections until it is destroyed, which its acceptor must not do. It calls accept4
-// itself because Asio's acceptor calls accept, whose socket a child process started by another
-// thread would inherit and keep open.
+// Accepts connections until it is destroyed, which its acceptor must not do.
 class TcpListener {
  public:
   using Acceptor = Callback<Descriptor>;
