@@ -5,7 +5,9 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <span>
 
 #include "base/check.h"
 #include "base/os/descriptor.h"
@@ -24,31 +26,37 @@ int32_t length_at(const char* bytes) {
 
 }  // namespace
 
+// A large frame is read into its own buffer. Small ones are copied from the stack, which costs less
+// than to allocate room for all that might have come.
 Result<> ReceiveBuffer::read_from(int socket) {
   CHECK(!has_frame());
+  std::array<char, kReadBytes> scratch;
   while (true) {
-    resize(capacity_for_next_read(socket));
-    const ssize_t count = ::recv(socket, buffer_.get() + filled_, capacity_ - filled_, 0);
-    if (count == 0) return fail("the other end closed the connection");
-    if (count < 0 && errno != EAGAIN) return fail("cannot receive: {}", error_text());
-    if (count > 0) filled_ += count;
+    const bool is_large = next_frame_bytes() > kReadBytes;
+    if (is_large) resize(capacity_for_large_frame(socket));
+    const std::span<char> room =
+        is_large ? std::span(buffer_.get(), capacity_).subspan(filled_) : std::span<char>(scratch);
+    const ssize_t result = ::recv(socket, room.data(), room.size(), 0);
+    if (result == 0) return fail("the other end closed the connection");
+    if (result < 0 && errno != EAGAIN) return fail("cannot receive: {}", error_text());
 
-    const bool more_may_wait = filled_ == capacity_;
-    split_off_frames();
-    if (capacity_ > kGrowth * filled_) resize(filled_);
-    if (has_frame() || !more_may_wait || !check_next_length()) return {};
+    const size_t count = std::max<ssize_t>(result, 0);
+    if (is_large) {
+      filled_ += count;
+      split_off_frames();
+    } else {
+      append({scratch.data(), count});
+    }
+    if (has_frame() || count < room.size() || !check_next_length()) return {};
   }
 }
 
-void ReceiveBuffer::append(std::string_view decrypted) {
+void ReceiveBuffer::append(std::string_view bytes) {
   CHECK(!has_frame());
-  if (decrypted.empty()) return;
-  const size_t needed = filled_ + decrypted.size();
-  if (needed > capacity_) {
-    const size_t frame = filled_ < kLengthBytes ? 0 : kLengthBytes + length_at(buffer_.get());
-    resize(std::clamp(frame, needed, kGrowth * needed));
-  }
-  std::ranges::copy(decrypted, buffer_.get() + filled_);
+  if (bytes.empty()) return;
+  const size_t needed = filled_ + bytes.size();
+  if (needed > capacity_) resize(std::clamp(next_frame_bytes(), needed, kGrowth * needed));
+  std::ranges::copy(bytes, buffer_.get() + filled_);
   filled_ = needed;
   split_off_frames();
 }
@@ -85,9 +93,12 @@ bool ReceiveBuffer::allowed(int32_t length) const {
   return length >= 0 && std::cmp_less_equal(length, max_frame_bytes_);
 }
 
-size_t ReceiveBuffer::capacity_for_next_read(int socket) const {
-  const size_t frame = filled_ < kLengthBytes ? 0 : kLengthBytes + length_at(buffer_.get());
-  if (frame <= kReadBytes) return kReadBytes;
+size_t ReceiveBuffer::next_frame_bytes() const {
+  return filled_ < kLengthBytes ? 0 : kLengthBytes + length_at(buffer_.get());
+}
+
+size_t ReceiveBuffer::capacity_for_large_frame(int socket) const {
+  const size_t frame = next_frame_bytes();
   if (capacity_ == frame) return frame;
   int waiting = 0;
   ::ioctl(socket, FIONREAD, &waiting);
@@ -96,7 +107,6 @@ size_t ReceiveBuffer::capacity_for_next_read(int socket) const {
   return std::min(frame, kGrowth * (filled_ + waiting));
 }
 
-// Shrinking happens in place, and gives the rest back to malloc.
 void ReceiveBuffer::resize(size_t capacity) {
   if (capacity == 0) {
     buffer_.reset();

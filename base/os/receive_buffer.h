@@ -22,7 +22,7 @@ class ReceiveBuffer {
 
   // Reads what is there, without waiting. Only for when no frame is left to take.
   Result<> read_from(int socket);
-  void append(std::string_view decrypted);  // Likewise.
+  void append(std::string_view bytes);  // Likewise, for what TLS has decrypted.
 
   bool has_frame() const { return !frames_.empty(); }
   Bytes take_frame();
@@ -42,7 +42,8 @@ class ReceiveBuffer {
   };
 
   bool allowed(int32_t length) const;
-  size_t capacity_for_next_read(int socket) const;
+  size_t next_frame_bytes() const;  // With its length, or zero if that has not come yet.
+  size_t capacity_for_large_frame(int socket) const;
   void resize(size_t capacity);
   void split_off_frames();
 
