@@ -16,9 +16,10 @@ PartitionId Services::resolve(const std::string& topic, PartitionIndex index) co
 }
 
 ApiResult<Leader*> Services::leader(PartitionId id, LeaderEpoch claimed) const {
-  if (!image().partition(id)) return refuse(ErrorCode::unknown_topic_or_partition);
-  if (!replicas) return refuse(ErrorCode::not_leader_or_follower);
-  return replicas->leader_for_client(id, claimed);
+  ApiResult<Leader*> found = refuse(ErrorCode::not_leader_or_follower);
+  if (replicas) found = replicas->leader_for_client(id, claimed);
+  if (!found && !image().partition(id)) return refuse(ErrorCode::unknown_topic_or_partition);
+  return found;
 }
 
 ApiResult<Leader*> Services::same_leader(PartitionId id, LeaderEpoch epoch) const {

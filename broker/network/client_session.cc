@@ -48,6 +48,10 @@ void ClientSession::on_message(Bytes frame) {
   pump();
 }
 
+void ClientSession::on_drained() {
+  if (!unstarted_.empty()) pump_.request();
+}
+
 // A producer with acks=0 may hang up as soon as it has sent its last write, which must still count.
 void ClientSession::on_closed(std::string_view /*reason*/) {
   hung_up_ = true;

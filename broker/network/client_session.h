@@ -34,7 +34,7 @@ class ClientSession final : Receiver<Bytes> {
   };
 
   void on_message(Bytes frame) override;
-  void on_drained() override { pump_.request(); }
+  void on_drained() override;
   void on_buffered(size_t bytes) override;
   void on_closed(std::string_view reason) override;
 
