@@ -62,7 +62,7 @@ add_library(highwater_rocks_store STATIC base/os/rocks_store.cc)
 highwater_link(highwater_rocks_store PUBLIC os)
 highwater_link(highwater_rocks_store PRIVATE RocksDB::rocksdb-shared)
 highwater_library(server broker/server USES node rocks_store
-  PRIVATE Boost::headers gRPC::grpc++ spdlog::spdlog nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers linked::grpc spdlog::spdlog nlohmann_json::nlohmann_json
   prometheus-cpp::core)
 highwater_library(cluster testbed/live/cluster USES os faults
   PRIVATE Boost::headers OpenSSL::SSL nlohmann_json::nlohmann_json)

@@ -42,8 +42,9 @@ set(in_bundle COMPONENT bundle EXCLUDE_FROM_ALL)
 install(TARGETS highwater ${in_bundle})
 install(CODE [[
   set(program "$<TARGET_FILE:highwater>")
-  set(headers /usr/include/boost/asio.hpp /usr/include/CLI/CLI.hpp /usr/include/nlohmann/json.hpp)
+  set(compiled_in /usr/include/boost/asio.hpp /usr/include/CLI/CLI.hpp /usr/include/nlohmann/json.hpp)
 ]] ${in_bundle})
+install(CODE "list(APPEND compiled_in \"${linked_in}\")" ${in_bundle})
 install(SCRIPT cmake/bundle.cmake ${in_bundle})
 highwater_install_manual(${in_bundle})
 

@@ -53,7 +53,7 @@ function(highwater_protobuf name)
   endforeach()
   add_library(highwater_${name} STATIC ${sources})
   target_include_directories(highwater_${name} SYSTEM PUBLIC ${generated})
-  target_link_libraries(highwater_${name} PUBLIC protobuf::libprotobuf)
+  target_link_libraries(highwater_${name} PUBLIC linked::grpc)
 endfunction()
 
 # A library of the web page in that folder. It takes only CMake to build.

@@ -46,8 +46,10 @@ def test_it_has_the_licence_of_everything_in_it(archive):
     licences = bundle / "share/doc/highwater/licenses"
     libraries = [f"*-linux-gnu/{file.name}" for file in (bundle / "lib/highwater").iterdir()]
     owners = run("dpkg-query", "--search", *libraries).stdout.splitlines()
-    assert len(owners) == len(libraries) > 50
-    for package in {line.split(":")[0] for line in owners} | {"libcli11-dev", "nlohmann-json3-dev"}:
+    assert len(owners) == len(libraries) > 10
+    headers = {"libcli11-dev", "nlohmann-json3-dev"}
+    archives = {"libgrpc++-dev", "libgrpc-dev", "libabsl-dev", "libprotobuf-dev"}
+    for package in {line.split(":")[0] for line in owners} | headers | archives:
         original = Path("/usr/share/doc", package, "copyright")
         assert (licences / f"{package}.txt").read_bytes() == original.read_bytes()
         assert package in (licences / "versions.txt").read_text()
