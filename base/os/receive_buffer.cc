@@ -56,7 +56,7 @@ void ReceiveBuffer::append(std::string_view bytes) {
   if (bytes.empty()) return;
   const size_t needed = filled_ + bytes.size();
   if (needed > capacity_) resize(std::clamp(next_frame_bytes(), needed, kGrowth * needed));
-  std::ranges::copy(bytes, buffer_.get() + filled_);
+  bytes.copy(buffer_.get() + filled_, bytes.size());  // GCC 12 makes ranges::copy go byte by byte.
   filled_ = needed;
   split_off_frames();
 }
