@@ -301,6 +301,8 @@ void handle(Services& services, Call& call, ProduceRequest request) {
       }
     }
   }
+  const Work work = validation.first_work();
+  call.enter(work == Work::brief ? Call::Stage::validating : Call::Stage::validating_on_worker);
   auto validated = [&services, &call, checked = CheckedRequest{std::move(request), std::move(ids)}](
                        std::vector<ProducedBatch> batches) mutable {
     checked.batches = std::move(batches);
@@ -309,14 +311,7 @@ void handle(Services& services, Call& call, ProduceRequest request) {
     };
     call.enter(Call::Stage::validated);
   };
-  const std::optional<Work> work = validation.first_work();
-  if (!work) {
-    validation.check(Work::brief);
-    return validated(std::move(validation.batches));
-  }
-  call.enter(work == Work::brief ? Call::Stage::validating : Call::Stage::validating_on_worker);
-  std::move(validation)
-      .run(services.world.disk, *work, call.lifetime.watch(), std::move(validated));
+  std::move(validation).run(services.world.disk, work, call.lifetime.watch(), std::move(validated));
 }
 
 }  // namespace highwater

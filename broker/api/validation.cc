@@ -7,7 +7,6 @@
 namespace highwater {
 namespace {
 
-constexpr size_t kMaxInlineBytes = 2 << 10;  // Checking these costs less than making a job.
 constexpr size_t kMaxBriefBytes = 1 << 20;
 constexpr size_t kMaxGrownBytes = 8 << 20;
 constexpr size_t kRecordErrorBytes = 128;  // Roughly, with its message.
@@ -21,14 +20,13 @@ bool needs_codec(const ProducedBatch& batch) {
 
 }  // namespace
 
-std::optional<Work> Validation::first_work() const {
+Work Validation::first_work() const {
   size_t bytes = 0;
   for (const ProducedBatch& batch : batches) {
     if (batch.checked) continue;
     if (needs_codec(batch)) return Work::compute;
     bytes += batch.records.size();
   }
-  if (bytes <= kMaxInlineBytes) return std::nullopt;
   return bytes <= kMaxBriefBytes ? Work::brief : Work::compute;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-// Checks the batches of a Produce request, outside the node's lock unless they are tiny. Plain ones
-// take less time than a thread switch. A compressed one may expand to any size, so a worker first
-// tries it with an ordinary allowance, and only what needs more queues for the one thread that
-// takes those.
+// Checks the batches of a Produce request outside the node's lock. Small plain ones take less time
+// than a thread switch. A compressed one may expand to any size, so a worker first tries it with an
+// ordinary allowance, and only what needs more queues for the one thread that takes those.
 
 #include <vector>
 
@@ -19,8 +18,7 @@ struct ProducedBatch {
 };
 
 struct Validation {
-  std::optional<Work> first_work() const;  // None if `check` may be called at once.
-  bool check(Work work);
+  Work first_work() const;
 
   // It gives up if `wanted` expires, since a request may hold thousands of decompression bombs.
   void run(Disk& disk, Work work, std::weak_ptr<char> wanted,
@@ -30,6 +28,9 @@ struct Validation {
   int16_t produce_version = 0;
   WallTime now;
   size_t grown = 0;  // By recompressing, and by naming invalid records.
+
+ private:
+  bool check(Work work);
 };
 
 }  // namespace highwater
