@@ -5,13 +5,16 @@
 namespace highwater {
 namespace {
 
-// As from a Kafka without delegation.token.secret.key, which first asks if it knows the client.
-ErrorCode token_refusal(const Services& services, const Call& call) {
-  const bool known = std::ranges::any_of(services.settings.client_listeners, [&](const auto& each) {
+bool is_authenticated(const Services& services, const Call& call) {
+  return std::ranges::any_of(services.settings.client_listeners, [&](const auto& each) {
     return each.name == call.listener() && each.security.authenticates();
   });
-  return known ? ErrorCode::delegation_token_auth_disabled
-               : ErrorCode::delegation_token_request_not_allowed;
+}
+
+// As from a Kafka without delegation.token.secret.key, which first asks if it knows the client.
+ErrorCode token_refusal(const Services& services, const Call& call) {
+  return is_authenticated(services, call) ? ErrorCode::delegation_token_auth_disabled
+                                          : ErrorCode::delegation_token_request_not_allowed;
 }
 
 }  // namespace
@@ -38,22 +41,22 @@ void handle(Services& /*services*/, Call& call, kafka::DescribeClientQuotasReque
 }
 
 void handle(Services& /*services*/, Call& call, kafka::AlterClientQuotasRequest request) {
-  std::vector<kafka::AlterClientQuotasRequest::Outcome> outcomes;
-  outcomes.reserve(request.entries.size());
+  std::vector<kafka::AlterClientQuotasRequest::EntryResult> results;
+  results.reserve(request.entries.size());
   for (auto& entry : request.entries) {
-    outcomes.push_back(
+    results.push_back(
         {{ErrorCode::unsupported_version, "There are no quotas.", std::move(entry.entity)}});
   }
-  call.reply<kafka::AlterClientQuotasRequest>({{0ms, std::move(outcomes)}});
+  call.reply<kafka::AlterClientQuotasRequest>({{0ms, std::move(results)}});
 }
 
-// The users are those in this broker's settings.
+// The users are those in this broker's settings. A stranger is told of none.
 void handle(Services& services, Call& call, kafka::DescribeUserScramCredentialsRequest request) {
   using Request = kafka::DescribeUserScramCredentialsRequest;
   std::map<std::string, std::map<SaslMechanism, int32_t>> iterations;
   for (const Listener& listener : services.settings.client_listeners) {
     for (const auto& [mechanism, users] : listener.security.users) {
-      if (mechanism == SaslMechanism::plain) continue;
+      if (mechanism == SaslMechanism::plain || !is_authenticated(services, call)) continue;
       for (const auto& [user, password] : users) {
         iterations[user][mechanism] = listener.security.scram_iterations;
       }
@@ -85,13 +88,13 @@ void handle(Services& /*services*/, Call& call, kafka::AlterUserScramCredentials
   std::set<std::string> users;
   for (const auto& user : request.deletions) users.insert(user.name);
   for (const auto& user : request.upsertions) users.insert(user.name);
-  std::vector<kafka::AlterUserScramCredentialsRequest::Outcome> outcomes;
-  outcomes.reserve(users.size());
+  std::vector<kafka::AlterUserScramCredentialsRequest::EntryResult> results;
+  results.reserve(users.size());
   for (const std::string& user : users) {
-    outcomes.push_back({{user, ErrorCode::unsupported_version,
-                         "Users come from each broker's sasl.jaas.config."}});
+    results.push_back({{user, ErrorCode::unsupported_version,
+                        "Users come from each broker's sasl.jaas.config."}});
   }
-  call.reply<kafka::AlterUserScramCredentialsRequest>({{0ms, std::move(outcomes)}});
+  call.reply<kafka::AlterUserScramCredentialsRequest>({{0ms, std::move(results)}});
 }
 
 }  // namespace highwater

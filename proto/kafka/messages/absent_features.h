@@ -118,8 +118,8 @@ struct DescribeClientQuotasRequest : Positional<std::vector<QuotaFilter>, bool> 
 struct AlterClientQuotasRequest {
   static constexpr Api kApi{
       .key = 49, .name = "AlterClientQuotas", .oldest = 0, .newest = 1, .first_flexible = 1};
-  using Outcome = Positional<ErrorCode, NullableString, QuotaEntity>;
-  using Response = Positional<Millis, std::vector<Outcome>>;
+  using EntryResult = Positional<ErrorCode, NullableString, QuotaEntity>;
+  using Response = Positional<Millis, std::vector<EntryResult>>;
 
   struct Entry {
     QuotaEntity entity;
@@ -164,8 +164,8 @@ struct DescribeUserScramCredentialsRequest {
 
 struct AlterUserScramCredentialsRequest {
   static constexpr Api kApi{.key = 51, .name = "AlterUserScramCredentials"};
-  using Outcome = Positional<std::string, ErrorCode, NullableString>;  // For one user.
-  using Response = Positional<Millis, std::vector<Outcome>>;
+  using EntryResult = Positional<std::string, ErrorCode, NullableString>;  // For one user.
+  using Response = Positional<Millis, std::vector<EntryResult>>;
 
   std::vector<ScramUser<int8_t>> deletions;                          // With the mechanism.
   std::vector<ScramUser<int8_t, int32_t, Bytes, Bytes>> upsertions;  // And iterations, salt, key.

@@ -103,6 +103,20 @@ def identity_settings(identity):
     return {"ssl.key.location": identity, "ssl.certificate.location": identity}
 
 
+def test_only_a_client_that_has_logged_in_learns_the_names_of_users(node):
+    def lists_the_user(connection):
+        header = struct.pack(">hhih", 50, 0, 1, -1)  # DescribeUserScramCredentials
+        body = bytes(3)  # No tags, all users, no tags.
+        connection.socket.sendall(frame(header + body))
+        return USER.encode() in connection.read(int.from_bytes(connection.read(4)))
+
+    with node.connect("SSL") as stranger:
+        assert not lists_the_user(stranger)
+    with node.connect("BOTH") as known:
+        assert log_in(known, "PLAIN").error == Error.NONE
+        assert lists_the_user(known)
+
+
 @pytest.mark.parametrize(
     ("listener", "mechanism"),
     [("SSL", "PLAIN"), ("MUTUAL", "PLAIN"), ("SASL_PLAINTEXT", "SCRAM-SHA-256")]
