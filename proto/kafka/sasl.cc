@@ -216,8 +216,7 @@ Result<std::string> SaslServer::check_proof(std::string_view client_final) {
   if (nonces == client_nonce_ + expected) {  // Admitted here, it would be shut out in production.
     refusal_ =
         "the client repeats its SCRAM nonce, as librdkafka does before 2.6.1, and Kafka 4.4 "
-        "refuses "
-        "that too; upgrade librdkafka, or use PLAIN";
+        "refuses that too; upgrade librdkafka, or use PLAIN";
     return fail("{}", refusal_);
   }
   if (nonces != expected) return fail("its final SCRAM message belongs to another exchange");

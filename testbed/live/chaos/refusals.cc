@@ -5,6 +5,7 @@ namespace {
 
 // Empty for a handshake that may merely have been cut short.
 std::string_view advice_for_refusal(std::string_view cause) {
+  if (cause.contains("SCRAM nonce")) return "KAFKA_SASL_MECHANISM names one that it can use";
   if (!cause.contains("TLS handshake failed")) {
     return cause.contains("user") || cause.contains("password")
                ? "Make it take KAFKA_SASL_USERNAME and KAFKA_SASL_PASSWORD, or give its own as "
