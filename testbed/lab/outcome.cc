@@ -120,6 +120,8 @@ void blame_safeguards(std::vector<audit::Finding>& findings, const std::string& 
       continue;
     }
     alike->count += finding.count;
+    alike->certain = alike->certain && finding.certain;
+    if (finding.time) alike->time = std::min(alike->time.value_or(*finding.time), *finding.time);
     alike->with_acks_1 = alike->with_acks_1 && finding.with_acks_1;
     alike->records.insert(alike->records.end(), finding.records.begin(), finding.records.end());
   }

@@ -306,7 +306,11 @@ Result<> ScriptRunner::let(const Words& words) {
 
 void ScriptRunner::come_to_rest() {
   cluster_.checker.check_all();
-  has_fault_in_force(cluster_) ? cluster_.fault("heal") : cluster_.heal_all();
+  if (has_fault_in_force(cluster_)) {
+    cluster_.fault("heal");
+  } else {
+    cluster_.heal_all();
+  }
   const auto in_sync = [](const auto& entry) {
     return entry.second.isr == NodeSet(entry.second.replicas);
   };
