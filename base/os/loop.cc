@@ -1,7 +1,5 @@
 #include "base/os/loop.h"
 
-#include <csignal>
-
 #include "base/check.h"
 
 namespace highwater::os {
@@ -91,9 +89,7 @@ void Loop::dispatch(const epoll_event& event) {
     case Poller::kWoken:
       return run_posted();
     case Poller::kTerminated:
-      for (const int number : {SIGTERM, SIGINT}) std::signal(number, [](int) { ::_exit(1); });
-      if (on_termination_) std::exchange(on_termination_, nullptr)();
-      return;
+      return on_termination_();
     default:
       for (const uint32_t way : {EPOLLIN, EPOLLOUT}) {
         Socket* socket = sockets_[event.data.fd];  // An earlier task may have destroyed it.

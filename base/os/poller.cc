@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
 #include <csignal>
 
@@ -44,7 +45,7 @@ Result<> Poller::add(int socket) {
 
 void Poller::set_interest(int socket, uint32_t events) {
   epoll_event event{.events = events == 0 ? kNoInterest : events, .data = {.fd = socket}};
-  CHECK(::epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket, &event) == 0);
+  or_throw(::epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket, &event));
 }
 
 void Poller::remove(int socket) { ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr); }
@@ -52,16 +53,20 @@ void Poller::remove(int socket) { ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socke
 void Poller::set_alarm(Instant due) {
   const Duration time = std::max<Duration>(due.time_since_epoch(), 1us);  // Zero turns it off.
   const itimerspec alarm{.it_value = {.tv_sec = time / 1s, .tv_nsec = time % 1s / 1ns}};
-  CHECK(::timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr) == 0);
+  or_throw(::timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr));
 }
 
 void Poller::wake() { ::eventfd_write(woken_.get(), 1); }
 
 void Poller::catch_termination() {
   static const int signalled = or_throw(::eventfd(0, EFD_CLOEXEC));  // The handler outlives us.
+  static std::atomic_flag caught;
   add_own(signalled, kTerminated);
   for (const int number : {SIGTERM, SIGINT}) {
-    std::signal(number, [](int) { ::eventfd_write(signalled, 1); });
+    std::signal(number, [](int) {
+      if (caught.test_and_set()) ::_exit(1);
+      ::eventfd_write(signalled, 1);
+    });
   }
 }
 
