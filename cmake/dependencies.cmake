@@ -6,7 +6,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
-pkg_check_modules(highwater_re2 REQUIRED re2) # gRPC has taken the plain prefix.
+pkg_check_modules(highwater_re2 REQUIRED re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 # gRPC, Abseil and Protobuf are linked in where the system has their archives. Spread over fifty

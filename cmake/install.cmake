@@ -33,6 +33,12 @@ function(highwater_install_manual)
 endfunction()
 highwater_install_manual()
 
+# The licences of the archives that are linked in, where Debian keeps them.
+foreach(package libgrpc-dev libabsl-dev libprotobuf-dev)
+  install(FILES /usr/share/doc/${package}/copyright
+    DESTINATION share/doc/highwater/licenses RENAME ${package}.txt OPTIONAL)
+endforeach()
+
 # DT_RPATH, unlike the newer DT_RUNPATH, also serves the libraries' own dependencies, and wins over
 # LD_LIBRARY_PATH. So they are bundled unchanged, and the commands that `chaos` starts inherit nothing.
 target_link_options(highwater PRIVATE LINKER:--disable-new-dtags)

@@ -47,7 +47,10 @@ def test_the_package_has_the_programs_version(installed):
     [package] = installed.home.parent.glob("*.deb")
     version = run("dpkg-deb", "--field", package, "Version").stdout
     assert installed.run("highwater", "--version").stdout == f"highwater {version}"
-    assert "libgrpc++" in run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "librocksdb" in run("dpkg-deb", "--field", package, "Depends").stdout
+    contents = run("dpkg-deb", "--contents", package).stdout
+    for linked_in in ("libgrpc-dev", "libabsl-dev", "libprotobuf-dev"):
+        assert f"share/doc/highwater/licenses/{linked_in}.txt" in contents
 
 
 @pytest.mark.usefixtures("bootstrap")
