@@ -1,4 +1,4 @@
-// The least that a replicated write can cost: a leader reads frames from sockets, checks their CRC,
+// A replicated write and nothing else: a leader reads frames from sockets, checks their CRC,
 // appends them to a file, and acknowledges them once two followers have done the same over gRPC.
 // There is no protocol, index, sync or handling of failures. Each process has one thread, and a
 // leader takes whatever has arrived as one round. The parent process is the load.

@@ -33,10 +33,14 @@ def bench(
 def bench_at(
     place: list[str], *options: object, warmup: float, duration: float, repeat: int = 1
 ) -> Any:
-    """Returns the variants. It fails if a record was lost, repeated or damaged."""
+    """Returns the variants. It fails if a record was found lost, repeated or damaged."""
     times = ["--warmup", f"{warmup * 1000:.0f}ms", "--duration", f"{duration * 1000:.0f}ms"]
     command = [HIGHWATER, "bench", *place, "--json", "--repeat", repeat, *times]
-    return json.loads(run(*command, *options, timeout=7200).stdout)["variants"]
+    variants = json.loads(run(*command, *options, timeout=7200).stdout)["variants"]
+    assert not any(0 < each["acknowledged"] == each["unchecked"] for each in variants), (
+        "none is left"
+    )
+    return variants
 
 
 def broker_pids(cluster: Cluster) -> list[int]:

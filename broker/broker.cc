@@ -133,7 +133,7 @@ void Broker::on_metadata(const std::vector<MetadataRecord>& records, bool snapsh
 }
 
 // This goes through every offset of every group, so deletions in quick succession share one pass.
-// Until then the coordinators hide those offsets, since each bears its topic's id.
+// Until then the coordinators hide those offsets from clients, since each bears its topic's id.
 void Broker::drop_offsets_of_deleted_topics() {
   if (!topics_deleted_ || next_offsets_pass_.running()) return;
   topics_deleted_ = false;

@@ -29,7 +29,7 @@ class BenchCommand final : public Command {
     };
     return {
         .name = "bench",
-        .summary = "Measure throughput and latency, and read every record back",
+        .summary = "Measure throughput and latency, and read the records back",
         .options =
             {{"--compare", "KEY=VALUE,VALUE...", &request_.comparisons,
               "Variants that take turns: any producer or topic setting, or an option such as rate "
