@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from results import Row, progress, ratio_row
+from usage import await_quiet
 
 OURS, KAFKA, LIMIT = "Highwater", "Kafka", "bare pipeline"
 
@@ -31,6 +32,7 @@ class Contest:
         table = [{name: Row(f"{f.name}: {name}", f.unit) for name in runs} for f in figures]
         for _ in range(self.repeat):
             for system, run in runs.items():
+                await_quiet()  # Or what one system has left to do would slow the next.
                 for rows, sample in zip(table, run(), strict=True):
                     rows[system].samples.append(sample)
                     progress(f"{rows[system].name}: {sample:.6g} {rows[system].unit}")

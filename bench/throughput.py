@@ -105,6 +105,8 @@ class Throughput:
         self._warm([work for work in PLAIN if "--rate" not in work.options], self._options.warmup)
         if chosen := [work for work in PLAIN if work.name in self._options.rows]:
             for work in chosen:
+                if "--rate" in work.options:  # An idle broker takes other paths than a busy one.
+                    self._warm([work], self._further_warming)
                 self._compare_work(work, self._places)
             self.memory("so far", "< 64")
 
