@@ -10,7 +10,7 @@ pkg_check_modules(highwater_re2 REQUIRED re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 # gRPC, Abseil and Protobuf are linked in where the system has their archives. Spread over fifty
-# shared libraries they cost a broker a twentieth of its time and 4 MB. The sanitizers need them
+# shared libraries they cost a broker about 5% of its time, and 4 MB. The sanitizers need them
 # shared, since their suppressions go by a library's name.
 pkg_check_modules(highwater_grpc REQUIRED grpc++)
 add_library(linked::grpc INTERFACE IMPORTED)
