@@ -196,7 +196,8 @@ def test_the_events_follow_unless_the_reader_has_scrolled_away(cluster, visit):
     def happen(words, times=1):
         for _ in range(times):
             cluster.fault(f"{words} --for 1ms")
-        await_text(page, "#events", f"Fault ends: {words}")
+        ends = events.get_by_text(f"Fault ends: {words}")
+        wait_for(lambda: ends.count() == times, f"{words} to have ended {times} times")
 
     happen("delay 1 --by 1ms", times=20)
     assert events.evaluate("(list) => list.scrollTop") > 100

@@ -17,12 +17,18 @@ export function quorumAt(model, time) {
   return { voters: voters.length, running, hasMajority: 2 * running > voters.length };
 }
 
-/** The samples that show other metadata than the one before, in order. @param {Model} model */
+/**
+ * The samples that show other metadata than the one before, in order. The first of a partition or a
+ * node shows no change, so it is no evidence for a decision that came after it began.
+ * @param {Model} model
+ */
 function metadataChanges(model) {
-  const fencings = [...model.nodes.points.values()].flatMap((points) =>
+  const fencings = [...model.nodes.points.values()].map((points) =>
     points.filter(({ value }, i) => value?.fenced !== points[i - 1]?.value?.fenced),
   );
-  return [...model.partitions.points.values(), fencings].flat().sort((a, b) => a.time - b.time);
+  return [...model.partitions.points.values(), ...fencings]
+    .flatMap((points) => points.map(({ time }, i) => ({ time: i ? time : time - SAMPLE_SECONDS })))
+    .sort((a, b) => a.time - b.time);
 }
 
 /** When the samples show that the decider was out of office, if they do. @param {Model} model @param {Happening} decision */
