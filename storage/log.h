@@ -82,9 +82,6 @@ class Log {
   // Reading. log_reader.h says what each gives.
 
   ReadEstimate estimate(const ReadRequest& request) const { return log_.reader.estimate(request); }
-  std::optional<Records> read_cached(const ReadRequest& request) {
-    return log_.reader.read_cached(request);
-  }
   void read(const ReadRequest& request, Callback<Result<Records>> done) {
     log_.reader.read(request, std::move(done));
   }

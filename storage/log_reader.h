@@ -1,7 +1,7 @@
 #pragma once
 
-// Reads batches from a log. No byte that has come from the disk is served before it is checked,
-// since most clients check no CRC.
+// Reads batches from a log. Every read checks their CRCs, since most clients do not. Being in the
+// page cache proves nothing: any program may have brought damaged pages back from the disk.
 
 #include "storage/log_segment.h"
 #include "storage/segment_read.h"
@@ -22,20 +22,13 @@ class LogReader {
 
   ReadEstimate estimate(const ReadRequest& request) const;  // From the index alone.
 
-  // For a consumer: a long run of batches that need no check and are in the page cache, if the
-  // index knows where the run begins and ends.
-  std::optional<Records> read_cached(const ReadRequest& request);
-
-  // Reads from one segment, and no further than the written end. A long read may stop at an entry
-  // of the index although another batch would fit. It calls back later even if the log is gone by
-  // then, and fails if the log was truncated meanwhile or turns out to be damaged.
+  // Reads from one segment, and no further than the written end. It calls back later even if the
+  // log is gone by then, and fails if the log was truncated meanwhile or turns out to be damaged.
   void read(const ReadRequest& request, Callback<Result<Records>> done);
 
  private:
-  std::optional<OffsetPosition> trusted_end(const ReadRequest& request) const;
   void finish(const ReadRequest& request, SegmentRead::Output output,
               Callback<Result<Records>> done);
-  void hand_to_consumer(LogSegment& segment, const ReadRequest& request, Records& records) const;
 
   LocalLog& log_;
 };

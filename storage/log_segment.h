@@ -8,7 +8,6 @@
 #include "storage/file_names.h"
 #include "storage/open_files.h"
 #include "storage/transaction_index.h"
-#include "storage/trusted_bytes.h"
 
 namespace highwater::storage {
 
@@ -52,10 +51,9 @@ class LogSegment {
   uint64_t file_size = 0;            // There is no file before the first batch.
   Chain unwritten;                   // The batches that wait for the file to be opened.
   CheckpointWords unsaved_snapshot;  // The state at this segment's base, until it is in its file.
-  TrustedBytes trusted;
-  uint64_t sent = 0;         // Bytes below this may still be queued on a socket.
-  Offset saved_index_end;    // How far the index file goes, if it can be believed.
-  TransactionIndex aborted;  // Stored in the index file. `truncate_index` leaves it alone.
+  uint64_t sent = 0;                 // Bytes below this may still be queued on a socket.
+  Offset saved_index_end;            // How far the index file goes, if it can be believed.
+  TransactionIndex aborted;          // Stored in the index file. `truncate_index` leaves it alone.
 
  private:
   void halve_index();

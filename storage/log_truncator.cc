@@ -143,11 +143,9 @@ void LogTruncator::scan_prefix() {
   log_.files.change(std::move(job), std::move(done), Work::read);
 }
 
-// The scan has brought pages into the cache that it did not check, so none is trusted.
 void LogTruncator::adopt(LogScan scan) {
   log_.segments = std::move(scan.segments);
   log_.state = std::move(*scan.state);
-  for (auto& segment : log_.segments) segment.trusted.reset(segment.size(), log_.world.clock.now());
   clamp_to_end();
 }
 

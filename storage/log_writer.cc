@@ -74,7 +74,6 @@ Result<> LogWriter::write(const Chain& bytes, LeaderEpoch epoch) {
 
 Result<> LogWriter::append_to_file(LogSegment& segment, File& file, const Chain& bytes) {
   TRY(file.append(bytes));
-  if (segment.file_size == 0) segment.trusted.reset(0, log_.world.clock.now());
   segment.file_size += bytes.size();
   return {};
 }

@@ -15,15 +15,7 @@ Result<SegmentRead::Output> SegmentRead::operator()() const {
     output.opened = std::move(*opened);
   }
   File& source = file ? *file : *output.opened;
-  if (trusted_end && source.size() >= file_size) {
-    if (auto range = source.cached(first.position, trusted_end->position - first.position)) {
-      output.records = {first.offset, trusted_end->offset, {}, std::move(*range)};
-      return output;
-    }
-  }
   const size_t expected = expected_end - first.position;
-  output.was_cached = source.cached(first.position, expected).has_value();
-
   BatchReader reader(source, first, file_size, &epochs,
                      source.read(first.position, expected).value_or(Bytes()));
   std::vector<Bytes> batches;
@@ -51,7 +43,6 @@ Result<SegmentRead::Output> SegmentRead::operator()() const {
     record_count += header->record_count;
     batches.push_back(std::move(batch->bytes));
   }
-  output.checked = {first.position, last.position};
   if (batches.empty()) return output;
 
   output.records = {start.offset, last.offset};

@@ -1,13 +1,11 @@
 #pragma once
 
-// One read of one segment, as a job. Unless the bytes are trusted and still cached, it checks every
-// batch that it passes, so whatever it returns is what was stored, and whatever it stops at is
-// damage.
+// One read of one segment, as a job. It checks every batch that it passes, so whatever it returns
+// is what was stored, and whatever it stops at is damage.
 
 #include "storage/batch_reader.h"
 #include "storage/folder.h"
 #include "storage/transaction_index.h"
-#include "storage/trusted_bytes.h"
 
 namespace highwater::storage {
 
@@ -40,8 +38,6 @@ struct SegmentRead {
     Records records;
     std::optional<LogDamage> damage;
     std::shared_ptr<File> opened;  // If the job had to open it.
-    TrustedBytes::Range checked;
-    bool was_cached = true;
     bool only_emptied = false;
   };
 
@@ -56,8 +52,6 @@ struct SegmentRead {
   uint64_t file_size;
   LeaderEpochCache epochs;
   bool as_range = false;  // If the bytes are in the page cache.
-  std::optional<OffsetPosition>
-      trusted_end;  // Of the range, if it needs no check while it is cached.
 };
 
 }  // namespace highwater::storage

@@ -7,7 +7,6 @@ using kafka::FetchRequest;
 using kafka::FetchResponse;
 
 constexpr int32_t kMaxFetchBytes = 55 << 20;
-constexpr size_t kMaxFromMemory = 64 << 10;  // Beyond this, sendfile costs less than a copy.
 
 // One look at all the partitions that a fetch names. It reads nothing until it is worth sending.
 class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
@@ -79,9 +78,8 @@ class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
                                          max_bytes_ - std::min(bytes_, max_bytes_));
     // The first batch goes out whatever its size, or a consumer could be stuck on it for ever.
     Part part{id, (*leader)->epoch(), &log, &result, {from, limit, room, parts_.empty(), true}};
-    const size_t most = std::min(room, kMaxFromMemory);
-    const auto [recent, end] = services_.replicas->hosted(**leader).tail.read(from, limit, most);
-    if (end == limit && recent.size() <= most) {
+    const auto [recent, end] = services_.replicas->hosted(**leader).tail.read(from, limit, room);
+    if (end == limit && recent.size() <= room) {
       part.records.assign(recent.pieces().begin(), recent.pieces().end());
       part.end = limit;
       if (read_committed_) part.aborted = log.aborted_between(from, limit);
@@ -97,7 +95,6 @@ class FetchAttempt : public std::enable_shared_from_this<FetchAttempt> {
   }
 
   void read(Part& part) {
-    if (auto cached = part.log->read_cached(part.request)) return take(part, std::move(*cached));
     ++reads_;
     auto on_read = [self = shared_from_this(), &part](Result<storage::Records> records) {
       records ? take(part, std::move(*records)) : self->explain_failure(part);

@@ -80,3 +80,17 @@ def test_a_flip_under_a_running_leader_is_never_served(open_shop):
 
     assert read_with_librdkafka(shop.cluster) == VALUES
     assert "damage_found" in shop.cluster.log(shop.leader)
+
+
+def test_a_flip_in_pages_that_were_just_served_and_are_still_cached_is_never_served(start_cluster):
+    """As when a backup program brings rotten pages back from the disk."""
+    cluster = start_cluster()
+    client = Client(cluster.live_brokers)
+    client.create_topic("orders")
+    write_values(client)
+    leader = client.leader("orders")
+    assert read_with_librdkafka(cluster) == VALUES
+    flip(cluster.segments(leader, "orders")[0], 500_000)
+
+    assert read_with_librdkafka(cluster) == VALUES
+    assert "damage_found" in cluster.log(leader)

@@ -1,4 +1,4 @@
-// Reading a log: limits, when bytes are checked, and the descriptors that it takes.
+// Reading a log: limits, damage, and the descriptors that it takes.
 
 #include "tests/unit/storage/rig.h"
 
@@ -40,124 +40,22 @@ TEST(Read, ReadsLittleAnywhereInASegmentWhoseIndexWasThinned) {
   }
 }
 
-TEST(Read, ABacklogThatIsStillCachedAsItWasWrittenNeedsNoCheck) {
+// Another program may change a cached page, or bring it back from a disk on which it has rotted.
+TEST(Read, ChecksEvenWhatWasJustWrittenAndReadAndIsStillCached) {
   LogRig rig;
-  Log& log = rig.create();
+  rig.create();
   rig.append(1000, {.value_size = 1000});
-  const uint64_t before = rig.disk.bytes_read;
-  Records records{.end = Offset(0)};
-  for (int fetch = 0; fetch < 4; ++fetch) {
-    const uint64_t position = records.range.position + records.range.length;
-    records = log.read_cached({records.end, kNoLimit, 200'000}).value();
-    EXPECT_EQ(records.range.position, position);
-    EXPECT_THAT(records.size(), testing::AllOf(testing::Gt(190'000), testing::Le(200'000)));
-  }
-  EXPECT_EQ(rig.disk.bytes_read, before);
-  EXPECT_EQ(kafka::split_batches(bytes_in(records))->back().header.end_offset(), records.end);
-}
-
-TEST(Read, WhatHasBeenOnlyOnTheDiskIsNeverServedUnchecked) {
-  const ReadRequest first{Offset(0), kNoLimit, 200'000, true, true};
-  for (const bool restarts : {true, false}) {
-    LogRig rig;
-    rig.create();
-    rig.append(1000, {.value_size = 1000});
-    if (restarts) {
-      rig.stop();
-      rig.start();
-      rig.append(1);
-    } else {
-      rig.disk.flip_bit(LogRig::path(0), 100'000);
-    }
-    EXPECT_FALSE(rig.log().read_cached(first));
-    EXPECT_EQ(rig.read(first).has_value(), restarts);
-    EXPECT_EQ(rig.log().damaged(), !restarts);
-  }
-}
-
-// Reads the whole log as a fetch does. Returns how many bytes that took from its files to check.
-uint64_t bytes_checked_by_consumer(LogRig& rig) {
-  uint64_t checked = 0;
-  for (Offset next(0); next < rig.log().log_end_offset();) {
-    const ReadRequest request{next, kNoLimit, 200'000, true, true};
+  const ReadRequest request{Offset(0), kNoLimit, 200'000, true, true};
+  for (int round = 0; round < 2; ++round) {
     const uint64_t before = rig.disk.bytes_read;
-    auto records = rig.log().read_cached(request);
-    if (!records) records = rig.read(request).value();
-    checked += rig.disk.bytes_read - before;
-    const auto batches = kafka::split_batches(bytes_in(*records)).value();
-    EXPECT_EQ(batches.front().header.base_offset, next);
-    next = batches.back().header.end_offset();
-    EXPECT_EQ(records->end, next);
+    const size_t served = rig.read(request).value().range.length;
+    EXPECT_GT(served, 190'000);
+    EXPECT_GE(rig.disk.bytes_read - before, served);
   }
-  return checked;
-}
-
-// Ten segments, which is more than may stay open. None ends in a read too short to be trusted.
-void append_backlog(LogRig& rig) {
-  rig.disk.descriptors = 32;
-  rig.create({.segment_bytes = 300 * 1100});
-  rig.append(2900, {.value_size = 1000});
-}
-
-TEST(Read, ABacklogThatIsCachedAsItWasWrittenNeedsNoCheckThoughItsFilesAreClosed) {
-  LogRig rig;
-  append_backlog(rig);
-  EXPECT_EQ(bytes_checked_by_consumer(rig), 0);
-}
-
-TEST(Read, ABacklogFromTheDiskIsCheckedOnlyOnceWhileItStaysCached) {
-  LogRig rig;
-  append_backlog(rig);
-  rig.stop();
-  rig.start();
-  EXPECT_GE(bytes_checked_by_consumer(rig), rig.log().size_bytes());
-  EXPECT_EQ(bytes_checked_by_consumer(rig), 0);
 
   rig.disk.flip_bit(LogRig::path(0), 100'000);
-  const ReadRequest first{Offset(0), kNoLimit, 200'000, true, true};
-  EXPECT_FALSE(rig.log().read_cached(first));
-  EXPECT_FALSE(rig.read(first));
+  EXPECT_FALSE(rig.read(request));
   EXPECT_TRUE(rig.log().damaged());
-}
-
-// Meanwhile another program may have brought it back from the disk.
-TEST(Read, ABacklogIsCheckedAgainAfterAFewMinutesEvenIfItIsCached) {
-  LogRig rig;
-  append_backlog(rig);
-  rig.run_for(TrustedBytes::kLifetime);
-  EXPECT_GE(bytes_checked_by_consumer(rig), rig.log().size_bytes());
-  EXPECT_EQ(bytes_checked_by_consumer(rig), 0);
-}
-
-TEST(TrustedBytes, ChecksAddUpOnlyWithoutAGap) {
-  TrustedBytes trusted;
-  trusted.reset(100, Instant());
-  trusted.note_checked({10, 30});
-  trusted.note_checked({30, 50});
-  EXPECT_TRUE(trusted.covers({10, 50}));
-  EXPECT_FALSE(trusted.covers({9, 50}));
-  EXPECT_FALSE(trusted.covers({10, 51}));
-
-  trusted.note_checked({51, 99});
-  EXPECT_FALSE(trusted.covers({40, 60}));
-  EXPECT_FALSE(trusted.covers({60, 120}));
-  trusted.note_checked({99, 100});
-  EXPECT_TRUE(trusted.covers({60, 120}));
-}
-
-TEST(TrustedBytes, NoCheckCountsThatReadAheadMayHaveOutdated) {
-  TrustedBytes trusted;
-  trusted.reset(100, Instant());
-  trusted.note_checked({50, 90});
-  trusted.note_checked({50, 60});
-  EXPECT_TRUE(trusted.covers({60, 90}));
-  trusted.note_checked({30, 60});
-  EXPECT_FALSE(trusted.covers({60, 90}));
-
-  trusted.reset(150, Instant());
-  EXPECT_FALSE(trusted.covers({30, 60}));
-  EXPECT_FALSE(trusted.covers({100, 150}));
-  EXPECT_TRUE(trusted.covers({150, 200}));
 }
 
 TEST(Descriptors, AClosedSegmentNeedsNoneAndActiveOnesShareThem) {
