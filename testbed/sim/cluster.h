@@ -123,7 +123,8 @@ class SimCluster {
   std::deque<std::unique_ptr<SimClient>> story_clients_;
   std::deque<Write> writes_;
   std::set<std::pair<NodeId, std::string>> flipped_;
-  int64_t heals_ = 0;  // Of the whole cluster.
+  int64_t heals_ = 0;                                      // Of the whole cluster.
+  std::vector<std::pair<Fault::Kind, NodeSet>> remedies_;  // For single nodes, in order.
   Lifetime undoing_;
   Lifetime repeating_;
 };

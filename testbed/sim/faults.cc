@@ -13,6 +13,16 @@ bool names_controller(const Fault& fault, const Machine& machine) {
   return !machine.settings().is_broker || fault.targets.front().kind == Target::Kind::controller;
 }
 
+// Whether that remedy, given to a node, ends a fault of that kind on it.
+bool ends(Fault::Kind remedy, Fault::Kind fault) {
+  using enum Fault::Kind;
+  if (fault == kill || fault == stop || fault == power_cut || fault == wipe) {
+    return remedy == start || remedy == heal;
+  }
+  if (fault == pause) return remedy == resume || remedy == heal;
+  return remedy == heal && (fault == slow_disk || fault == disk_full || fault == disk_error);
+}
+
 }  // namespace
 
 NodeSet SimCluster::resolve(const Target& target) const {
@@ -74,6 +84,7 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
   }
   const bool mends =
       fault.kind == Kind::heal || fault.kind == Kind::start || fault.kind == Kind::resume;
+  if (mends) remedies_.emplace_back(fault.kind, nodes);
   const FaultId id =
       testbed && !mends ? testbed->begin({0, words, fault, nodes.list(), others.list()}) : 0;
   if (fault.kind == Kind::cut) fault.targets.clear();
@@ -86,14 +97,18 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
   }
   for (const NodeId node : nodes) apply(fault, node, true);
   if (!fault.lasts) return {};
-  scheduler.after(*fault.lasts, undoing_.guard([this, id, fault, nodes, words, heals = heals_] {
-    // A heal has ended it already, and to undo it again might end a later fault. No heal sets a
-    // clock back.
-    if (heals != heals_ && fault.kind != Kind::clock) return;
+  // To undo a fault that has been ended already might end a later one.
+  auto undo = [this, id, fault, nodes, words, heals = heals_, earlier = remedies_.size()] {
+    if (heals != heals_ && fault.kind != Kind::clock) return;  // No heal sets a clock back.
     trace.note(fmt::format("END OF {}", words));
     if (testbed) testbed->end(id);
-    for (const NodeId node : nodes) apply(fault, node, false);
-  }));
+    NodeSet left = nodes;
+    for (const auto& [remedy, mended] : std::span(remedies_).subspan(earlier)) {
+      if (ends(remedy, fault.kind)) left = left - mended;
+    }
+    for (const NodeId node : left) apply(fault, node, false);
+  };
+  scheduler.after(*fault.lasts, undoing_.guard(std::move(undo)));
   return {};
 }
 

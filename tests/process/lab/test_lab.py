@@ -55,8 +55,9 @@ def test_a_lesson_fails_by_one_finding_with_its_own_cause(name, count, cause, ad
     assert advice in finding["advice"]
 
 
-def test_a_fault_that_was_healed_does_not_end_a_later_one(tmp_path):
-    script = ["isolate 1 --for 1s", "heal", "isolate 1", "10s"]
+@pytest.mark.parametrize(("fault", "remedy"), [("isolate 1", "heal"), ("pause 1", "resume 1")])
+def test_a_fault_that_was_mended_does_not_end_a_later_one(tmp_path, fault, remedy):
+    script = [f"{fault} --for 1s", remedy, fault, "10s"]
     (tmp_path / "own.yaml").write_text(json.dumps({"format": 1, "title": "Own", "script": script}))
     timeline = lab(tmp_path / "own.yaml", "--broken")["broken"]["timeline"]
     assert "broker 2 leads in epoch 1" in str(timeline)
