@@ -1,13 +1,12 @@
 """Loads for a cluster of either system: `highwater bench`, and backlogs to write and read."""
 
-import contextlib
 import json
 import os
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import BROKERS, HIGHWATER, Cluster, repeat_flag, run
+from harness import BROKERS, HIGHWATER, Cluster, drop_from_page_cache, repeat_flag, run
 
 ONE_AT_A_TIME = repeat_flag("--set", {"batch.size": 0, "max.in.flight.requests.per.connection": 1})
 ONE_RECORD = ["--partitions", "1", *ONE_AT_A_TIME]
@@ -96,6 +95,4 @@ def backlog_segments(cluster: Cluster, broker: int) -> list[list[Path]]:
 
 def evict_backlog(cluster: Cluster) -> None:
     """Drops it from the page cache, so that the next read is from the disk."""
-    for path in cluster.dir.glob(f"node-*/data/{BACKLOG}-*/*"):
-        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    drop_from_page_cache(cluster.dir.glob(f"node-*/data/{BACKLOG}-*/*"))

@@ -51,11 +51,11 @@ void LogReader::read(const ReadRequest& request, Callback<Result<Records>> done)
   const uint64_t room = std::min<uint64_t>(request.max_bytes, segment.size());
   const uint64_t expected_end =
       std::min({segment.ceiling(bounded.limit).position, latest_start + room, segment.file_size});
-  log_.world.disk.offload(
-      Work::read,
-      SegmentRead{bounded, log_.files.folder(), segment.name(), segment.file(), first, expected_end,
-                  segment.file_size, log_.state.epochs, as_range},
-      std::move(then));
+  log_.world.disk.offload(Work::read,
+                          SegmentRead{bounded, log_.files.folder(), segment.name(), segment.file(),
+                                      first, expected_end, segment.file_size, log_.state.epochs,
+                                      &segment != &log_.segments.back(), as_range},
+                          std::move(then));
 }
 
 void LogReader::finish(const ReadRequest& request, SegmentRead::Output output,

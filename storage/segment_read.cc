@@ -16,8 +16,9 @@ Result<SegmentRead::Output> SegmentRead::operator()() const {
   }
   File& source = file ? *file : *output.opened;
   const size_t expected = expected_end - first.position;
-  BatchReader reader(source, first, file_size, &epochs,
-                     source.read(first.position, expected).value_or(Bytes()));
+  auto ahead = is_closed ? source.read_backlog(first.position, expected)
+                         : source.read(first.position, expected);
+  BatchReader reader(source, first, file_size, &epochs, std::move(ahead).value_or(Bytes()));
   std::vector<Bytes> batches;
   OffsetPosition start = first;
   OffsetPosition last = first;

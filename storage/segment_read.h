@@ -51,7 +51,8 @@ struct SegmentRead {
   uint64_t expected_end;       // The position up to which bytes are likely to be needed.
   uint64_t file_size;
   LeaderEpochCache epochs;
-  bool as_range = false;  // If the bytes are in the page cache.
+  bool is_closed = false;  // It is not the active segment.
+  bool as_range = false;   // If the bytes are in the page cache.
 };
 
 }  // namespace highwater::storage

@@ -8,6 +8,8 @@
 #include <climits>
 #include <span>
 
+#include "base/os/direct_read.h"
+
 namespace highwater::os {
 namespace {
 
@@ -57,6 +59,13 @@ Result<Bytes> PosixFile::read(uint64_t position, size_t length) const {
     filled += count;
   }
   return bytes;
+}
+
+Result<Bytes> PosixFile::read_backlog(uint64_t position, size_t length) const {
+  if (length >= kLeastDirectReadBytes && !seems_cached(position, length)) {
+    if (auto bytes = read_direct(descriptor(), position, length)) return std::move(*bytes);
+  }
+  return read(position, length);
 }
 
 Result<> PosixFile::append(const Chain& bytes) {

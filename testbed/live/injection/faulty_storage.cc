@@ -13,6 +13,9 @@ class FaultyStorage::FaultyFile final : public File {
   Result<Bytes> read(uint64_t position, size_t length) const override {
     return real->read(position, length);
   }
+  Result<Bytes> read_backlog(uint64_t position, size_t length) const override {
+    return real->read_backlog(position, length);
+  }
   Result<> append(const Chain& bytes) override {
     TRY(storage_.check_space(name));
     return real->append(bytes);

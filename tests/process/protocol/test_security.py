@@ -14,7 +14,16 @@ import pytest
 import apis
 from batches import batch_of, split_batches
 from client import BROKER, fetch_request, only_partition, produce_request
-from harness import HIGHWATER, KAFKA, SANITIZED, process_status, repeat_flag, run, wait_for
+from harness import (
+    HIGHWATER,
+    KAFKA,
+    SANITIZED,
+    drop_from_page_cache,
+    process_status,
+    repeat_flag,
+    run,
+    wait_for,
+)
 from secure import preload_new_librdkafka
 from secured import (
     AUTHENTICATE,
@@ -298,13 +307,6 @@ def test_requests_about_acls_are_told_that_security_is_disabled(node):
         assert [each.error for each in results] == [Error.SECURITY_DISABLED] * 2
 
 
-def drop_from_page_cache(node, topic):
-    for segment in (node.data / f"{topic}-0").glob("*.log"):
-        with segment.open("rb") as file:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def test_large_fetches_are_whole_and_a_slow_reader_holds_little_memory(node, topic):
     values = [os.urandom(900_000) for _ in range(24)]
     request = fetch_request(topic, max_bytes=50 << 20)
@@ -320,7 +322,7 @@ def test_large_fetches_are_whole_and_a_slow_reader_holds_little_memory(node, top
         assert metric(node, "buffered_bytes") < 300_000
         assert values_in(connection.receive()) == values
 
-        drop_from_page_cache(node, topic)
+        drop_from_page_cache((node.data / f"{topic}-0").glob("*.log"))
         cold = []
         while len(cold) < len(values):
             cold += values_in(connection.call(apis.FETCH, fetch_request(topic, len(cold))))

@@ -2,7 +2,7 @@
 
 from admin import PREFERRED, Admin
 from client import Client
-from harness import BROKERS, run, wait_for
+from harness import BROKERS, drop_from_page_cache, run, wait_for
 from wire import Error
 
 VALUES = [b"%04d" % number + b"." * 3000 for number in range(500)]
@@ -91,6 +91,24 @@ def test_a_flip_in_pages_that_were_just_served_and_are_still_cached_is_never_ser
     leader = client.leader("orders")
     assert read_with_librdkafka(cluster) == VALUES
     flip(cluster.segments(leader, "orders")[0], 500_000)
+
+    assert read_with_librdkafka(cluster) == VALUES
+    assert "damage_found" in cluster.log(leader)
+
+
+def test_a_backlog_from_the_disk_is_whole_and_its_damage_is_never_served(start_cluster):
+    cluster = start_cluster()
+    client = Client(cluster.live_brokers)
+    client.create_topic("orders", settings={"segment.bytes": 1 << 20})
+    write_values(client)
+    leader = client.leader("orders")
+    closed = cluster.segments(leader, "orders")[0]
+    drop_from_page_cache([closed])
+    assert read_with_librdkafka(cluster) == VALUES
+    assert "damage_found" not in cluster.log(leader)
+
+    flip(closed, 500_000)
+    drop_from_page_cache([closed])
 
     assert read_with_librdkafka(cluster) == VALUES
     assert "damage_found" in cluster.log(leader)

@@ -10,7 +10,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,6 +55,13 @@ def assert_stays(condition: Callable[[], object], what: str, seconds: float) -> 
     while time.monotonic() < deadline:
         assert condition(), f"it did not stay true that {what}"
         time.sleep(0.05)
+
+
+def drop_from_page_cache(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def free_ports(count: int) -> list[int]:
