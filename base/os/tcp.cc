@@ -17,6 +17,11 @@ struct Endpoint {
   };
   socklen_t length = sizeof(v6);
 
+  bool is_loopback() const {
+    return any.sa_family == AF_INET
+               ? ntohl(v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+               : IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
+  }
   void set_port(uint16_t port) {
     (any.sa_family == AF_INET ? v4.sin_port : v6.sin6_port) = htons(port);
   }
@@ -51,6 +56,13 @@ Result<Endpoints> resolve(const std::string& host, int flags) {
   return endpoints;
 }
 
+// Loopback has no congestion. Where the system's default is BBR, its pacing only adds timers, which
+// cost a tenth of the throughput of large batches. Every process may choose Reno, which has none.
+void avoid_pacing(const Descriptor& socket) {
+  constexpr std::string_view kReno = "reno";
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
+}
+
 // Accepted sockets inherit these options from their listener.
 Result<std::unique_ptr<Socket>> open_socket(Loop& loop, const Endpoint& endpoint) {
   Descriptor socket(
@@ -61,6 +73,7 @@ Result<std::unique_ptr<Socket>> open_socket(Loop& loop, const Endpoint& endpoint
       ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0) {
     return fail("{}", error_text());
   }
+  if (endpoint.is_loopback()) avoid_pacing(socket);
   return Socket::watch(loop, std::move(socket));
 }
 

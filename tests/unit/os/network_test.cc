@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
 
 #include <deque>
@@ -56,6 +57,28 @@ struct Connections : LoopTest {
   std::deque<End> accepted;
   std::deque<End> dialed;
 };
+
+TEST_F(Connections, OverLoopbackNeitherEndIsPaced) {
+  const ReservedPort other;
+  std::vector<Descriptor> ends;
+  TcpDialer dialer(loop);
+  auto [listener, attempt] = in_turn([&] {
+    auto opened = TcpListener::open(loop, other.address,
+                                    [&](Descriptor end) { ends.push_back(std::move(end)); });
+    return std::pair(std::move(opened).value(), dialer.dial(other.address, [&](auto end) {
+      ends.push_back(std::move(end).value());
+    }));
+  });
+  EXPECT_TRUE(eventually([&] { return ends.size() == 2; }));
+  in_turn([&] { listener.reset(); });
+
+  for (const Descriptor& end : ends) {
+    std::array<char, 16> name{};
+    socklen_t size = name.size();
+    ASSERT_EQ(::getsockopt(end.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &size), 0);
+    EXPECT_STREQ(name.data(), "reno");
+  }
+}
 
 TEST_F(Connections, FramesArriveWholeHoweverTheBytesAreSplit) {
   Random random(7);
