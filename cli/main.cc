@@ -2,6 +2,7 @@
 // which is slow to compile.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -173,6 +174,15 @@ void overwrite_passwords(std::span<char*> arguments) {
   }
 }
 
+// By default each large batch is mapped, faulted in and unmapped again, in a client as in a node.
+// Every thread of a node runs logic, so with an arena for each the freed memory that is kept would
+// add up.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  ::mallopt(M_ARENA_MAX, 2);
+}
+
 // The number of a closed standard stream would go to one of our own files. Output to it must still
 // fail, or `consume` would commit what nobody got.
 void reserve_standard_streams() {
@@ -191,6 +201,7 @@ void reserve_standard_streams() {
 
 int main(int count, char** arguments) {
   std::signal(SIGCHLD, SIG_DFL);  // If a parent left it ignored, children would be reaped unseen.
+  highwater::cli::keep_freed_memory();
   highwater::os::ignore_openssl_config();
   const highwater::cli::Arguments command_line(arguments, arguments + count);
   highwater::cli::overwrite_passwords({arguments, arguments + count});

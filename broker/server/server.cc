@@ -20,14 +20,8 @@
 namespace highwater {
 namespace {
 
-void tune_process() {
-  // By default each large batch is mapped, faulted in and unmapped again. Every thread runs logic,
-  // so with an arena for each the freed memory that is kept would add up.
-  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
-  ::mallopt(M_ARENA_MAX, 2);
-
-  // Each segment and each connection takes a descriptor.
+// Each segment and each connection takes a descriptor.
+void raise_descriptor_limit() {
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
@@ -151,7 +145,7 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
 
 int run_node(const NodeSettings& settings, const std::function<void()>& started,
              const Interposer::Factory& interpose) {
-  tune_process();
+  raise_descriptor_limit();
   const Result<> result = serve_node(within_descriptors(settings), started, interpose);
   if (result) return 0;
   fmt::print(stderr, "highwater: {}\n", one_line(result.error().message));
