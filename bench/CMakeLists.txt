@@ -1,6 +1,6 @@
 # For `./run bench throughput`, which builds it by name.
 add_executable(bare_pipeline EXCLUDE_FROM_ALL bare_pipeline.cc)
-highwater_link(bare_pipeline PRIVATE linked::grpc PkgConfig::highwater_codecs)
+highwater_link(bare_pipeline PRIVATE base linked::grpc PkgConfig::highwater_codecs)
 
 # For `./run bench clients`, likewise.
 pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka)

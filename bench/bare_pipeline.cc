@@ -5,9 +5,11 @@
 
 #include <absl/synchronization/mutex.h>
 #include <fcntl.h>
+#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/server_posix.h>
 #include <isa-l/crc.h>
 #include <malloc.h>
 #include <netinet/in.h>
@@ -28,6 +30,8 @@
 #include <functional>
 #include <span>
 #include <utility>
+
+#include "base/os/busy_poll.h"
 
 namespace {
 
@@ -137,24 +141,29 @@ class Pieces {
 };
 
 void await(grpc::CompletionQueue& queue, int operations) {
+  static highwater::os::BusyPoll busy_poll;
   for (; operations > 0; --operations) {
     void* tag = nullptr;
     bool ok = false;
-    require(queue.Next(&tag, &ok) && ok, "a stream has ended");
+    const auto poll = [&] {
+      return queue.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+             grpc::CompletionQueue::GOT_EVENT;
+    };
+    busy_poll.wait(poll, [&] { queue.Next(&tag, &ok); });
+    require(ok, "a stream has ended");
   }
 }
 
 // A message has the number of bytes for each log, and then those bytes.
-[[noreturn]] void follow(const Shape& shape, int port_pipe) {
+[[noreturn]] void follow(const Shape& shape, int socket) {
   grpc::AsyncGenericService service;
   grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
   for (const auto& [name, value] : kChannelArguments) builder.AddChannelArgument(name, value);
   builder.RegisterAsyncGenericService(&service);
   const auto queue = builder.AddCompletionQueue();
   const auto server = builder.BuildAndStart();
-  require(server && ::write(port_pipe, &port, sizeof port) > 0, "a follower cannot listen");
+  require(server != nullptr, "a follower cannot start");
+  grpc::AddInsecureChannelFromFd(server.get(), socket);
 
   grpc::GenericServerContext context;
   grpc::GenericServerAsyncReaderWriter stream(&context);
@@ -183,15 +192,11 @@ void await(grpc::CompletionQueue& queue, int operations) {
 
 class Followers {
  public:
-  explicit Followers(int port_pipe) {
+  explicit Followers(const std::vector<int>& sockets) {
     grpc::ChannelArguments arguments;
     for (const auto& [name, value] : kChannelArguments) arguments.SetInt(name, value);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    for (Link& link : links_) {
-      int port = 0;
-      require(::read(port_pipe, &port, sizeof port) > 0, "a follower did not start");
-      grpc::GenericStub stub(grpc::CreateCustomChannel(
-          "ipv4:127.0.0.1:" + std::to_string(port), grpc::InsecureChannelCredentials(), arguments));
+    for (auto socket = sockets.begin(); Link & link : links_) {
+      grpc::GenericStub stub(grpc::CreateCustomInsecureChannelFromFd("peer", *socket++, arguments));
       link.stream = stub.PrepareCall(&link.context, "/pipeline/Append", &queue_);
       link.stream->StartCall(this);
     }
@@ -237,8 +242,9 @@ class Poller {
 };
 
 // Each frame is acknowledged with one byte.
-[[noreturn]] void lead(const Shape& shape, const std::vector<int>& sockets, int port_pipe) {
-  Followers followers(port_pipe);
+[[noreturn]] void lead(const Shape& shape, const std::vector<int>& sockets,
+                       const std::vector<int>& to_followers) {
+  Followers followers(to_followers);
   std::vector<Log> logs = open_logs(shape);
   std::vector buffers(sockets.size(), std::string(shape.in_flight * shape.frame_bytes, '\0'));
   std::vector<size_t> filled(sockets.size());
@@ -327,20 +333,23 @@ std::vector<Clock::duration> generate(const Shape& shape, const std::vector<int>
   return latencies;
 }
 
-// The load's end and the leader's.
+// Both ends, with the options of the broker's sockets.
 std::pair<int, int> connect_over_loopback() {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
   const int near = ::socket(AF_INET, SOCK_STREAM, 0);
+  for (const int end : {near, listener}) {
+    const int on = 1;
+    ::setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    ::setsockopt(end, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+  }
   require(::bind(listener, generic, size) == 0 && ::listen(listener, 1) == 0 &&
               ::getsockname(listener, generic, &size) == 0 && ::connect(near, generic, size) == 0,
           "cannot connect over loopback");
   const int far = ::accept(listener, nullptr, nullptr);
   ::close(listener);
-  const int on = 1;
-  for (const int end : {near, far}) ::setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return {near, far};
 }
 
@@ -357,19 +366,21 @@ void measure(const Shape& shape) {
   std::vector<int> load_sockets;
   std::vector<pid_t> children;
   for (int leader = 0; leader < shape.leaders; ++leader) {
-    std::array<int, 2> ports{};
-    require(::pipe(ports.data()) == 0, "cannot open a pipe");
+    std::vector<int> to_followers;
     for (int follower = 0; follower < kFollowers; ++follower) {
-      children.push_back(spawn([&] { follow(shape, ports[1]); }));
+      const std::pair<int, int> ends = connect_over_loopback();
+      for (const int end : {ends.first, ends.second}) ::fcntl(end, F_SETFL, O_NONBLOCK);
+      to_followers.push_back(ends.first);
+      children.push_back(spawn([&] { follow(shape, ends.second); }));
+      ::close(ends.second);  // So that the leader sees it fail.
     }
-    ::close(ports[1]);
     std::vector<int> sockets;
     for (int index = leader; index < shape.connections; index += shape.leaders) {
       const auto [near, far] = connect_over_loopback();
       load_sockets.push_back(near);
       sockets.push_back(far);
     }
-    children.push_back(spawn([&] { lead(shape, sockets, ports[0]); }));
+    children.push_back(spawn([&] { lead(shape, sockets, to_followers); }));
     for (const int socket : sockets) ::close(socket);  // So that the load sees a leader fail.
   }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/os/busy_poll.h"
 
 namespace highwater {
 namespace {
@@ -62,11 +63,16 @@ void Completions::run() {
   std::vector<Task> events;
   void* tag = nullptr;
   bool ok = false;
-  while (queue_->Next(&tag, &ok)) {
+  const auto poll = [&] {
+    return queue_->AsyncNext(&tag, &ok, without_waiting()) == grpc::CompletionQueue::GOT_EVENT;
+  };
+  bool shut_down = false;
+  for (os::BusyPoll busy_poll;;) {
+    busy_poll.wait(poll, [&] { shut_down = !queue_->Next(&tag, &ok); });
+    if (shut_down) return;
     do {
       events.push_back(to_event(tag, ok));
-    } while (events.size() < kMaxCompletionsPerTurn &&
-             queue_->AsyncNext(&tag, &ok, without_waiting()) == grpc::CompletionQueue::GOT_EVENT);
+    } while (events.size() < kMaxCompletionsPerTurn && poll());
     loop_.turn([&] {
       for (Task& event : events) event();
     });
