@@ -16,11 +16,9 @@ bool names_controller(const Fault& fault, const Machine& machine) {
 // Whether that remedy, given to a node, ends a fault of that kind on it.
 bool ends(Fault::Kind remedy, Fault::Kind fault) {
   using enum Fault::Kind;
-  if (fault == kill || fault == stop || fault == power_cut || fault == wipe) {
-    return remedy == start || remedy == heal;
-  }
-  if (fault == pause) return remedy == resume || remedy == heal;
-  return remedy == heal && (fault == slow_disk || fault == disk_full || fault == disk_error);
+  if (remedy == heal) return fault != clock;
+  if (remedy == resume) return fault == pause;
+  return fault == kill || fault == stop || fault == power_cut || fault == wipe;
 }
 
 }  // namespace
@@ -84,7 +82,7 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
   }
   const bool mends =
       fault.kind == Kind::heal || fault.kind == Kind::start || fault.kind == Kind::resume;
-  if (mends) remedies_.emplace_back(fault.kind, nodes);
+  if (mends || fault.kind == Kind::restart) remedies_.emplace_back(fault.kind, nodes);
   const FaultId id =
       testbed && !mends ? testbed->begin({0, words, fault, nodes.list(), others.list()}) : 0;
   if (fault.kind == Kind::cut) fault.targets.clear();
@@ -98,13 +96,14 @@ Result<> SimCluster::strike(const std::string& words, Fault fault) {
   for (const NodeId node : nodes) apply(fault, node, true);
   if (!fault.lasts) return {};
   // To undo a fault that has been ended already might end a later one.
-  auto undo = [this, id, fault, nodes, words, heals = heals_, earlier = remedies_.size()] {
+  auto undo = [this, id, fault, nodes, others, words, heals = heals_, earlier = remedies_.size()] {
     if (heals != heals_ && fault.kind != Kind::clock) return;  // No heal sets a clock back.
     trace.note(fmt::format("END OF {}", words));
     if (testbed) testbed->end(id);
     NodeSet left = nodes;
     for (const auto& [remedy, mended] : std::span(remedies_).subspan(earlier)) {
-      if (ends(remedy, fault.kind)) left = left - mended;
+      if (!ends(remedy, fault.kind)) continue;
+      left = others - mended == others ? left - mended : NodeSet();  // A cut heals from either end.
     }
     for (const NodeId node : left) apply(fault, node, false);
   };
@@ -210,7 +209,7 @@ void SimCluster::heal_all() {
 void SimCluster::heal(const NodeSet& nodes) {
   for (const NodeId node : nodes) {
     std::vector<std::string> others = client_hosts_;
-    for (const NodeId other : nodes) others.push_back(host_of(other));
+    for (const NodeId other : brokers_ | controllers_) others.push_back(host_of(other));
     for (const std::string& other : others) {
       network.heal(host_of(node), other);
       network.heal(other, host_of(node));

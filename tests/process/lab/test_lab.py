@@ -55,12 +55,22 @@ def test_a_lesson_fails_by_one_finding_with_its_own_cause(name, count, cause, ad
     assert advice in finding["advice"]
 
 
-@pytest.mark.parametrize(("fault", "remedy"), [("isolate 1", "heal"), ("pause 1", "resume 1")])
+@pytest.mark.parametrize(
+    ("fault", "remedy"), [("isolate 1", "heal"), ("isolate 1", "heal 1"), ("pause 1", "resume 1")]
+)
 def test_a_fault_that_was_mended_does_not_end_a_later_one(tmp_path, fault, remedy):
     script = [f"{fault} --for 1s", remedy, fault, "10s"]
     (tmp_path / "own.yaml").write_text(json.dumps({"format": 1, "title": "Own", "script": script}))
     timeline = lab(tmp_path / "own.yaml", "--broken")["broken"]["timeline"]
     assert "broker 2 leads in epoch 1" in str(timeline)
+
+
+def test_healing_one_node_joins_it_to_the_others_again(tmp_path):
+    script = ["isolate 1", "heal 1", "10s"]
+    (tmp_path / "own.yaml").write_text(json.dumps({"format": 1, "title": "Own", "script": script}))
+    timeline = lab(tmp_path / "own.yaml", "--broken")["broken"]["timeline"]
+    assert "FAULT heal 1" in str(timeline)
+    assert "leads in epoch 1" not in str(timeline)
 
 
 def test_the_figures_that_lessons_give():
