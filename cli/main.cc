@@ -175,12 +175,9 @@ void overwrite_passwords(std::span<char*> arguments) {
 }
 
 // By default each large batch is mapped, faulted in and unmapped again, in a client as in a node.
-// Every thread of a node runs logic, so with an arena for each the freed memory that is kept would
-// add up.
 void keep_freed_memory() {
   ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
-  ::mallopt(M_ARENA_MAX, 2);
 }
 
 // The number of a closed standard stream would go to one of our own files. Output to it must still

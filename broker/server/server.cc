@@ -20,8 +20,11 @@
 namespace highwater {
 namespace {
 
-// Each segment and each connection takes a descriptor.
-void raise_descriptor_limit() {
+void tune_process() {
+  // Every thread runs logic, so with an arena for each the freed memory that is kept would add up.
+  ::mallopt(M_ARENA_MAX, 2);
+
+  // Each segment and each connection takes a descriptor.
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
@@ -145,7 +148,7 @@ Result<> serve_node(const NodeSettings& settings, const std::function<void()>& s
 
 int run_node(const NodeSettings& settings, const std::function<void()>& started,
              const Interposer::Factory& interpose) {
-  raise_descriptor_limit();
+  tune_process();
   const Result<> result = serve_node(within_descriptors(settings), started, interpose);
   if (result) return 0;
   fmt::print(stderr, "highwater: {}\n", one_line(result.error().message));
