@@ -3,6 +3,20 @@
 #include "storage/local_log.h"
 
 namespace highwater::storage {
+namespace {
+
+constexpr uint64_t kLongReadBytes = 64 << 10;
+
+// A long read ends at an entry of the index, where the next can begin. Otherwise both would read
+// the bytes around that place, and with large batches that is much of what they read.
+Offset limit_by_index(const LogSegment& segment, OffsetPosition first, const ReadRequest& request) {
+  const uint64_t room = std::min<uint64_t>(request.max_bytes, segment.size());
+  const OffsetPosition last = segment.floor(request.limit, first.position + room);
+  const bool is_long = last.position - first.position >= std::max(kLongReadBytes, room / 2);
+  return is_long && last.offset > request.from ? last.offset : request.limit;
+}
+
+}  // namespace
 
 ReadEstimate LogReader::estimate(const ReadRequest& request) const {
   if (request.from >= request.limit) return {};
@@ -46,6 +60,7 @@ void LogReader::read(const ReadRequest& request, Callback<Result<Records>> done)
 
   const LogSegment& segment = log_.segments.holding(request.from);
   const OffsetPosition first = segment.floor(request.from);
+  bounded.limit = limit_by_index(segment, first, bounded);
   // From an entry of the index, the batches that are wanted may begin as late as the next entry.
   const uint64_t latest_start = segment.ceiling(request.from).position;
   const uint64_t room = std::min<uint64_t>(request.max_bytes, segment.size());

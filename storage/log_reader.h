@@ -22,8 +22,9 @@ class LogReader {
 
   ReadEstimate estimate(const ReadRequest& request) const;  // From the index alone.
 
-  // Reads from one segment, and no further than the written end. It calls back later even if the
-  // log is gone by then, and fails if the log was truncated meanwhile or turns out to be damaged.
+  // Reads from one segment, and no further than the written end. A long read may stop at an entry
+  // of the index although another batch would fit. It calls back later even if the log is gone by
+  // then, and fails if the log was truncated meanwhile or turns out to be damaged.
   void read(const ReadRequest& request, Callback<Result<Records>> done);
 
  private:

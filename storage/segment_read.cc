@@ -16,9 +16,9 @@ Result<SegmentRead::Output> SegmentRead::operator()() const {
   }
   File& source = file ? *file : *output.opened;
   const size_t expected = expected_end - first.position;
-  auto ahead = is_closed ? source.read_backlog(first.position, expected)
-                         : source.read(first.position, expected);
-  BatchReader reader(source, first, file_size, &epochs, std::move(ahead).value_or(Bytes()));
+  const auto direct = is_closed ? source.read_direct(first.position, expected) : std::nullopt;
+  BatchReader reader(source, first, file_size, &epochs,
+                     direct ? *direct : source.read(first.position, expected).value_or(Bytes()));
   std::vector<Bytes> batches;
   OffsetPosition start = first;
   OffsetPosition last = first;
@@ -49,7 +49,7 @@ Result<SegmentRead::Output> SegmentRead::operator()() const {
   output.records = {start.offset, last.offset};
   output.only_emptied = record_count == 0;
   const size_t length = last.position - start.position;
-  if (as_range) {
+  if (as_range && !direct) {  // After a direct read, any cached pages are unchecked.
     if (auto range = source.cached(start.position, length)) {
       output.records.range = std::move(*range);
       return output;

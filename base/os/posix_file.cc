@@ -61,11 +61,9 @@ Result<Bytes> PosixFile::read(uint64_t position, size_t length) const {
   return bytes;
 }
 
-Result<Bytes> PosixFile::read_backlog(uint64_t position, size_t length) const {
-  if (length >= kLeastDirectReadBytes && !seems_cached(position, length)) {
-    if (auto bytes = read_direct(descriptor(), position, length)) return std::move(*bytes);
-  }
-  return read(position, length);
+std::optional<Bytes> PosixFile::read_direct(uint64_t position, size_t length) const {
+  if (length < kLeastDirectReadBytes || seems_cached(position, length)) return std::nullopt;
+  return os::read_direct(descriptor(), position, length);
 }
 
 Result<> PosixFile::append(const Chain& bytes) {

@@ -22,7 +22,7 @@ class PosixFile final : public File, public std::enable_shared_from_this<PosixFi
 
   uint64_t size() const override { return size_; }
   Result<Bytes> read(uint64_t position, size_t length) const override;
-  Result<Bytes> read_backlog(uint64_t position, size_t length) const override;
+  std::optional<Bytes> read_direct(uint64_t position, size_t length) const override;
   Result<> append(const Chain& bytes) override;
   Result<> truncate(uint64_t size) override;
   std::optional<FileRange> cached(uint64_t position, size_t length) override;

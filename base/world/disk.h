@@ -42,10 +42,10 @@ class File {
 
   // Blocking.
   virtual Result<Bytes> read(uint64_t position, size_t length) const = 0;  // All of it, or fails.
-  // The same, for part of a backlog. If it is not in the page cache, it may be kept out of it.
-  // Appends to this file would wait meanwhile, so it must have none.
-  virtual Result<Bytes> read_backlog(uint64_t position, size_t length) const {
-    return read(position, length);
+  // Reads past the page cache, if the bytes are not in it and that is worthwhile. Appends to this
+  // file would wait meanwhile, so it must get none.
+  virtual std::optional<Bytes> read_direct(uint64_t /*position*/, size_t /*length*/) const {
+    return {};
   }
   virtual Result<> truncate(uint64_t size) = 0;
   // Makes later reads show what the disk holds, apart from writes that are still on their way.

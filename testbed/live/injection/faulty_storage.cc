@@ -13,8 +13,8 @@ class FaultyStorage::FaultyFile final : public File {
   Result<Bytes> read(uint64_t position, size_t length) const override {
     return real->read(position, length);
   }
-  Result<Bytes> read_backlog(uint64_t position, size_t length) const override {
-    return real->read_backlog(position, length);
+  std::optional<Bytes> read_direct(uint64_t position, size_t length) const override {
+    return real->read_direct(position, length);
   }
   Result<> append(const Chain& bytes) override {
     TRY(storage_.check_space(name));

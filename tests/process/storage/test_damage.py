@@ -16,6 +16,10 @@ def flip(path, position):
         file.write(bytes([byte ^ 1]))
 
 
+def cached_bytes(path):
+    return int(run("fincore", "--bytes", "--noheadings", "--output", "RES", path).stdout)
+
+
 def read_with_librdkafka(cluster):
     """Which checks no CRC."""
     done = run("kcat", "-C", "-q", "-b", cluster.bootstrap, "-t", "orders", "-c", len(VALUES))
@@ -104,7 +108,9 @@ def test_a_backlog_from_the_disk_is_whole_and_its_damage_is_never_served(start_c
     leader = client.leader("orders")
     closed = cluster.segments(leader, "orders")[0]
     drop_from_page_cache([closed])
+    cached = cached_bytes(closed)  # All of it, if the file system lives in memory.
     assert read_with_librdkafka(cluster) == VALUES
+    assert cached_bytes(closed) == cached
     assert "damage_found" not in cluster.log(leader)
 
     flip(closed, 500_000)

@@ -24,30 +24,31 @@ struct ColdBacklog : LoopTest {
 
 TEST_F(ColdBacklog, IsReadFromAnyPositionAndStaysOutOfThePageCache) {
   for (const size_t position : {size_t{0}, size_t{4095}, size_t{8192}, content.size() - kLength}) {
-    EXPECT_TRUE(file->read_backlog(position, kLength).value().view() ==
+    EXPECT_TRUE(file->read_direct(position, kLength).value().view() ==
                 content.substr(position, kLength));
     EXPECT_FALSE(file->seems_cached(position, 1));
   }
-  EXPECT_THAT(error_of(file->read_backlog(content.size() - kLength + 1, kLength)),
-              testing::HasSubstr("the file ends first"));
+  EXPECT_FALSE(file->read_direct(content.size() - kLength + 1, kLength));
 }
 
 TEST_F(ColdBacklog, IsReadFromItsOwnFileAfterAnotherTookItsName) {
   ASSERT_TRUE(disk->create("cleaned").value()->append(Chain(Bytes(std::string(kLength, 'x')))));
   ASSERT_TRUE(disk->rename("cleaned", "log"));
-  EXPECT_TRUE(file->read_backlog(0, kLength).value().view() == content.substr(0, kLength));
+  EXPECT_TRUE(file->read_direct(0, kLength).value().view() == content.substr(0, kLength));
 }
 
-TEST_F(ColdBacklog, GoesThroughThePageCacheWhileUnsentRepliesHoldTheMemory) {
+TEST_F(ColdBacklog, IsLeftToThePageCacheWhileUnsentRepliesHoldTheMemory) {
   std::vector<Bytes> unsent(kMaxDirectReadMemory / kLength);
-  for (Bytes& bytes : unsent) bytes = file->read_backlog(0, kLength).value();
-  EXPECT_FALSE(file->seems_cached(0, 1));
-
-  EXPECT_TRUE(file->read_backlog(0, kLength).value().view() == content.substr(0, kLength));
-  EXPECT_TRUE(file->seems_cached(0, kLength));
-
+  for (Bytes& bytes : unsent) bytes = file->read_direct(0, kLength).value();
+  EXPECT_FALSE(file->read_direct(0, kLength));
   unsent.pop_back();
-  EXPECT_TRUE(read_direct(file->descriptor(), 0, kLength));
+  EXPECT_TRUE(file->read_direct(0, kLength));
+}
+
+TEST_F(ColdBacklog, IsLeftToThePageCacheIfItIsShortOrThereAlready) {
+  EXPECT_FALSE(file->read_direct(0, kLeastDirectReadBytes - 1));
+  ASSERT_TRUE(file->read(0, kLength));
+  EXPECT_FALSE(file->read_direct(0, kLength));
 }
 
 }  // namespace
