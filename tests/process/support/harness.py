@@ -1,5 +1,6 @@
 """Real Highwater processes on loopback, and bounded ways to wait for them."""
 
+import collections
 import contextlib
 import http.client
 import json
@@ -64,10 +65,19 @@ def drop_from_page_cache(paths: Iterable[Path]) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+_recent_ports: collections.deque[int] = collections.deque(maxlen=1000)
+
+
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+    """None was given lately: an earlier caller may not have bound its ports yet."""
+    ports: list[int] = []
+    while len(ports) < count:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            ports.append(port)
+    return ports
 
 
 def process_status(pid: int, field: str) -> int:
