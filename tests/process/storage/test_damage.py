@@ -31,6 +31,13 @@ def write_values(client):
         client.write("orders", *VALUES[first : first + 10])
 
 
+def write_a_closed_segment(cluster):
+    client = Client(cluster.live_brokers)
+    client.create_topic("orders", settings={"segment.bytes": 1 << 20})
+    write_values(client)
+    return client
+
+
 def test_a_flip_in_the_only_replica_is_no_torn_tail(start_cluster):
     cluster = start_cluster("--brokers", "1")
     client = Client(cluster.live_brokers)
@@ -58,9 +65,7 @@ def test_a_flip_in_the_only_replica_is_no_torn_tail(start_cluster):
 
 def test_a_flip_in_a_stopped_leaders_closed_segment_is_repaired_and_never_served(start_cluster):
     cluster = start_cluster()
-    client = Client(cluster.live_brokers)
-    client.create_topic("orders", settings={"segment.bytes": 1 << 20})
-    write_values(client)
+    client = write_a_closed_segment(cluster)
     intact = cluster.await_identical_replicas("orders")
     leader = client.leader("orders")
     cluster.terminate(leader)
@@ -102,9 +107,7 @@ def test_a_flip_in_pages_that_were_just_served_and_are_still_cached_is_never_ser
 
 def test_a_backlog_from_the_disk_is_whole_and_its_damage_is_never_served(start_cluster):
     cluster = start_cluster()
-    client = Client(cluster.live_brokers)
-    client.create_topic("orders", settings={"segment.bytes": 1 << 20})
-    write_values(client)
+    client = write_a_closed_segment(cluster)
     leader = client.leader("orders")
     closed = cluster.segments(leader, "orders")[0]
     drop_from_page_cache([closed])
